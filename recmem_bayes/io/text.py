@@ -1,50 +1,32 @@
 """Text files, plain or compressed, as tables."""
 
-import bz2
 import csv
-import gzip
 import io
 import itertools
-import lzma
 import re
-import zlib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-import charset_normalizer
 import clevercsv
 import pandas as pd
 
 from recmem_bayes.base.errors import RecmemError
+from recmem_bayes.base.files import NotTextError, read_text
 from recmem_bayes.io.headings import HEADER_WITHIN, header_position
 from recmem_bayes.io.options import ReadOptions, option
 from recmem_bayes.io.table import LINE, Table
 
-MAX_BYTES, _BLOCK_BYTES = 2 * 10**9, 10**7
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SAMPLE_CHARACTERS = 500_000
 
 
 def decoded(path: Path, options: ReadOptions) -> str:
     """A file's text."""
     try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-            # One call of `read` would reserve the whole limit, which a cap on memory may forbid.
-            blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
-            content = b"".join(itertools.islice(blocks, MAX_BYTES // _BLOCK_BYTES + 1))
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise RecmemError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
-    if len(content) > MAX_BYTES:
-        raise RecmemError(f"{path} holds more than the limit of {MAX_BYTES // 10**9} GB of text.")
-    encodings = [options.encoding] if options.encoding else _ENCODINGS
-    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=100).best()
-    if match is None or "\0" in (text := str(match)):
+        text = read_text(path, options.encoding)
+    except NotTextError as error:
         raise RecmemError(
-            f"{path} is not text in {options.encoding or 'Unicode or a Western European encoding'}. "
-            f"Check the file's ending, or name its encoding with {option('encoding')}."
-        )
+            f"{error} Check the file's ending, or name its encoding with {option('encoding')}."
+        ) from error
     if not text or text.isspace():
         raise RecmemError(f"{path} is empty.")
     return text
