@@ -18,7 +18,7 @@ PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 2 * 10**9
 _BLOCK_BYTES = 10**6  # One call of `read` would reserve the whole limit, which a cap on memory may forbid.
-_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_USUAL_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]  # in order of preference
 DECOMPRESSORS: dict[str, Callable[[PathLike], BufferedIOBase]] = {
     ".gz": gzip.GzipFile,
     ".bz2": bz2.BZ2File,
@@ -36,22 +36,23 @@ def read_text(path: PathLike, encoding: str | None = None, limit: int = MAX_BYTE
     Args:
         limit: The most bytes that the text may have.
     """
-    import charset_normalizer
-
     content = _read_bytes(path, limit)
     try:
-        text = (
-            content.decode(encoding)
-            if encoding
-            else charset_normalizer.from_bytes(content, cp_isolation=_USUAL_ENCODINGS, threshold=100).best()
-        )
+        text = content.decode(encoding) if encoding else _detected(content)
     except LookupError as error:
         raise RecmemError(f"There is no encoding called {encoding!r}. Try utf-8 or cp1252.") from error
     except UnicodeError as error:
         raise NotTextError(f"{path} is not text in {encoding}.") from error
-    if text is None or "\0" in str(text):
+    if text is None or "\0" in text:
         raise NotTextError(f"{path} is not text in {encoding or 'Unicode or a Western European encoding'}.")
-    return str(text).removeprefix("\ufeff")
+    return text.removeprefix("\ufeff")
+
+
+def _detected(content: bytes) -> str | None:
+    import charset_normalizer
+
+    found = charset_normalizer.from_bytes(content, cp_isolation=_USUAL_ENCODINGS, threshold=100)
+    return str(min(found, key=lambda match: _USUAL_ENCODINGS.index(match.encoding))) if found else None
 
 
 def _read_bytes(path: PathLike, limit: int) -> bytes:
