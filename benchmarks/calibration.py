@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 
 import recmem_bayes as rb
-from recmem_bayes.bayes.tree import values_of
+from recmem_bayes.bayes.results.datatree import values_of
 from recmem_bayes.core.fisher import log_probabilities
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.predictions import probabilities

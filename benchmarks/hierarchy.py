@@ -18,7 +18,7 @@ import pandas as pd
 from scipy import stats
 
 import recmem_bayes as rb
-from recmem_bayes.bayes.tree import likelihood_of, values_of
+from recmem_bayes.bayes.results.datatree import likelihood_of, values_of
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.predictions import curve, probabilities
 

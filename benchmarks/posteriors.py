@@ -20,9 +20,9 @@ from arviz_stats.base import array_stats
 
 import recmem_bayes as rb
 from recmem_bayes.base.arrays import stream
-from recmem_bayes.bayes.density import density
-from recmem_bayes.bayes.importance import adapt
-from recmem_bayes.bayes.tree import likelihood_of, values_of
+from recmem_bayes.bayes.compile.density import density
+from recmem_bayes.bayes.results.datatree import likelihood_of, values_of
+from recmem_bayes.bayes.sampling.importance import adapt
 from recmem_bayes.core.catalog import default_models
 
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from recmem_bayes.base.arrays import Bools, Floats
-from recmem_bayes.bayes.tree import SAMPLE
+from recmem_bayes.bayes.results.datatree import SAMPLE
 from recmem_bayes.present.panels import as_panel, panels
 from recmem_bayes.present.style import GREY, INK, Sheet, axes, label, look, shown
 

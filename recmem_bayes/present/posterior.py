@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator
 
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError, suggest, whole_number
-from recmem_bayes.bayes.prior import sample_prior
-from recmem_bayes.bayes.tree import SAMPLE, data_of, likelihood_of, values_of, with_people
-from recmem_bayes.bayes.variables import spare
+from recmem_bayes.bayes.model.variables import unused_name
+from recmem_bayes.bayes.results.datatree import SAMPLE, data_of, likelihood_of, values_of, with_people
+from recmem_bayes.bayes.sampling.prior import sample_prior
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.design import Design, check_design
 from recmem_bayes.core.likelihood import Likelihood, likelihood
@@ -188,7 +188,7 @@ def is_hierarchical(tree: xr.DataTree) -> bool:
 
 def effects(tree: xr.DataTree) -> dict[str, Floats]:
     """Each effect's draws, by its name."""
-    if (name := spare(_hierarchical(tree), "effect")) not in tree["posterior"]:
+    if (name := unused_name(_hierarchical(tree), "effect")) not in tree["posterior"]:
         return {}
     array = tree["posterior"][name].transpose(..., *SAMPLE)
     return {
@@ -199,7 +199,7 @@ def effects(tree: xr.DataTree) -> dict[str, Floats]:
 
 def replicated(tree: xr.DataTree) -> Floats:
     """Posterior predictive counts, (person, draw, tree, category)."""
-    counts = tree["posterior_predictive"][spare(likelihood_of(tree), "counts")]
+    counts = tree["posterior_predictive"][unused_name(likelihood_of(tree), "counts")]
     values = with_people(counts).transpose("id", *SAMPLE, ...).values
     return values.reshape(len(values), -1, *values.shape[3:])
 

@@ -7,8 +7,8 @@ import pandas as pd
 import xarray as xr
 
 from recmem_bayes.base.arrays import Bools, Floats
-from recmem_bayes.bayes.summary import posterior_summary
-from recmem_bayes.bayes.tree import SAMPLE, data_of, likelihood_of, values_of, with_people
+from recmem_bayes.bayes.results.datatree import SAMPLE, data_of, likelihood_of, values_of, with_people
+from recmem_bayes.bayes.results.summary import posterior_summary
 from recmem_bayes.present import chains
 from recmem_bayes.present.methods import Methods, about_data
 from recmem_bayes.present.page import Page, Part, grid, picture

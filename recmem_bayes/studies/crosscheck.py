@@ -12,8 +12,8 @@ from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.base.errors import whole_number
 from recmem_bayes.base.parallel import progress
 from recmem_bayes.base.result import Result, Section
-from recmem_bayes.bayes.evidence import marginal_likelihood
-from recmem_bayes.bayes.prior import potential_integral
+from recmem_bayes.bayes.sampling.evidence import marginal_likelihood
+from recmem_bayes.bayes.sampling.prior import potential_integral
 from recmem_bayes.core.catalog import ModelLike
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.design import Design

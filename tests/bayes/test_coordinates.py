@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import recmem_bayes as rb
-from recmem_bayes.bayes.coordinates import Coordinates
+from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
 from recmem_bayes.core.design import Layout
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.predictions import probabilities
@@ -23,7 +23,7 @@ FORMS = [
 @pytest.mark.parametrize(("model", "layout"), FORMS)
 def test_jacobian_and_ranges(model, layout, plain):
     model = likelihood(rb.get_model(model), layout)
-    coordinates = Coordinates(model, plain)
+    coordinates = UnconstrainingMap(model, plain)
     for x in np.random.default_rng(0).normal(size=(3, coordinates.size)):
         up, down = (coordinates.values(x + step * np.eye(len(x))) for step in (1e-6, -1e-6))
         jacobian = np.array([up[name] - down[name] for name in model.free]) / 2e-6
@@ -35,5 +35,5 @@ def test_jacobian_and_ranges(model, layout, plain):
 
 
 def test_the_unit_of_a_shift_is_found_without_a_hint():
-    values = Coordinates(likelihood(LINE, DESIGN.layout)).values(np.array([0.3, 9, 0, 0, 0]))
+    values = UnconstrainingMap(likelihood(LINE, DESIGN.layout)).values(np.array([0.3, 9, 0, 0, 0]))
     assert values["counts"] / np.hypot(1, values["tree"]) == pytest.approx(np.logaddexp(0, 0.3))

@@ -7,11 +7,11 @@ import xarray as xr
 from scipy import stats
 
 import recmem_bayes as rb
-from recmem_bayes.bayes.backend import without_c
-from recmem_bayes.bayes.group import describe_population
-from recmem_bayes.bayes.hierarchy import _guide, _kernels
-from recmem_bayes.bayes.population import PARTIALS, population
-from recmem_bayes.bayes.tree import values_of
+from recmem_bayes.bayes.hierarchy.group import describe_population
+from recmem_bayes.bayes.hierarchy.population import PARTIALS, population
+from recmem_bayes.bayes.hierarchy.sample import _guide, _kernels
+from recmem_bayes.bayes.model.backend import without_c
+from recmem_bayes.bayes.results.datatree import values_of
 from recmem_bayes.core.design import Layout
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.predictions import probabilities

@@ -11,9 +11,9 @@ import xarray as xr
 from scipy import stats
 
 import recmem_bayes as rb
-from recmem_bayes.bayes import individual, nuts
-from recmem_bayes.bayes.density import Density
-from recmem_bayes.bayes.tree import data_of, likelihood_of, values_of
+from recmem_bayes.bayes.compile.density import Density
+from recmem_bayes.bayes.results.datatree import data_of, likelihood_of, values_of
+from recmem_bayes.bayes.sampling import individual, nuts
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.predictions import probabilities
 from tests.bayes.cases import BLOCKS, BOTH, CASES, DICE, LINE, ODDS, QUANTILES, worst_mass_error
@@ -221,7 +221,7 @@ def test_refusals(keywords, message):
 def test_compiled_code_goes_to_the_cache_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("RECMEM_CACHE_DIR", str(tmp_path / "a, b"))
     monkeypatch.delenv("PYTENSOR_FLAGS", raising=False)
-    code = "import recmem_bayes.bayes, pytensor; print(pytensor.config.base_compiledir)"
+    code = "import recmem_bayes.bayes.sampling, pytensor; print(pytensor.config.base_compiledir)"
     found = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert found.stdout.strip() == str(tmp_path / "a, b" / "pytensor")
 

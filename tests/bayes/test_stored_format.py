@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import recmem_bayes as rb
-from recmem_bayes.bayes import serial
+from recmem_bayes.bayes.results import serial
 from recmem_bayes.core.likelihood import likelihood
 
 

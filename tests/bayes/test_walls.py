@@ -1,10 +1,10 @@
 import pytest
 
 import recmem_bayes as rb
-from recmem_bayes.bayes.people import part
-from recmem_bayes.bayes.prior import prior_of
-from recmem_bayes.bayes.tree import values_of
-from recmem_bayes.bayes.walls import has_walls
+from recmem_bayes.bayes.model.people import estimable_part
+from recmem_bayes.bayes.results.datatree import values_of
+from recmem_bayes.bayes.sampling.prior import prior_of
+from recmem_bayes.bayes.sampling.walls import has_walls
 from recmem_bayes.core.likelihood import likelihood
 from tests.bayes.cases import person
 from tests.known import even
@@ -15,7 +15,7 @@ def test_criteria_wall_off_the_prior_where_levels_are_as_few_as_shared_parameter
     model = rb.get_model(name)
     for spare in (0, 1):
         design = even(len(model.shared) + spare, 20)
-        found = has_walls(prior_of(part(likelihood(model, design.layout), design)))
+        found = has_walls(prior_of(estimable_part(likelihood(model, design.layout), design)))
         assert found == (len(model.shared) > 1 and not spare)
 
 

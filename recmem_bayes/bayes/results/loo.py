@@ -17,8 +17,8 @@ from scipy import special
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.result import Result, Section
-from recmem_bayes.bayes.importance import PARETO_LIMIT
-from recmem_bayes.bayes.tree import data_of, likelihood_of, values_of, with_people
+from recmem_bayes.bayes.results.datatree import data_of, likelihood_of, values_of, with_people
+from recmem_bayes.bayes.sampling.importance import PARETO_LIMIT
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.fisher import log_probabilities
 

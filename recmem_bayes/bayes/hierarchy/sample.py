@@ -20,17 +20,17 @@ import xarray as xr
 
 from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.base.parallel import progress, tracked
-from recmem_bayes.bayes.backend import TENSORS, without_c
-from recmem_bayes.bayes.coordinates import Coordinates
-from recmem_bayes.bayes.density import Compiler
-from recmem_bayes.bayes.derived import predicted
-from recmem_bayes.bayes.group import describe_population
-from recmem_bayes.bayes.kernel import Kernel
-from recmem_bayes.bayes.model import observe
-from recmem_bayes.bayes.nuts import Chains, Diagnosis, Settings, run_chains
-from recmem_bayes.bayes.population import Population, Structure
-from recmem_bayes.bayes.tree import PRIOR_DRAWS, SAMPLE, Person, assemble, finish, statistics
-from recmem_bayes.bayes.variables import cell_coords, spare
+from recmem_bayes.bayes.compile.density import Compiler
+from recmem_bayes.bayes.compile.kernel import Kernel
+from recmem_bayes.bayes.hierarchy.group import describe_population
+from recmem_bayes.bayes.hierarchy.population import Population, Structure
+from recmem_bayes.bayes.model.backend import TENSORS, without_c
+from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
+from recmem_bayes.bayes.model.individual import observe
+from recmem_bayes.bayes.model.variables import cell_coords, unused_name
+from recmem_bayes.bayes.results.datatree import PRIOR_DRAWS, SAMPLE, Person, assemble, finish, statistics
+from recmem_bayes.bayes.results.derived import predicted
+from recmem_bayes.bayes.sampling.nuts import Chains, Diagnosis, Settings, run_chains
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.fisher import log_probabilities
 
@@ -107,16 +107,16 @@ def sample_population(
 def _build(structure: Structure, counts: Ints, guide: Floats, ids: Any = None) -> pm.Model:
     """The model of one person's counts and guide, or with `ids` of everybody's."""
     model, coordinates = structure.likelihood, structure.coordinates
-    people, size, axis = () if ids is None else ("id",), coordinates.size, spare(model, "coordinate")
+    people, size, axis = () if ids is None else ("id",), coordinates.size, unused_name(model, "coordinate")
     coords = {axis: coordinates.labels, **cell_coords(model), **({} if ids is None else {"id": list(ids)})}
     with pm.Model(coords=coords, model=None) as built:
         variables = {
             name: built.register_rv(prior, name) for name, prior in structure.distributions().items()
         }
         moments = structure.moments(variables, pt)
-        free = pm.Flat(spare(model, "scores"), dims=(*people, axis))
+        free = pm.Flat(unused_name(model, "scores"), dims=(*people, axis))
         z = pt.specify_shape(free, (*counts.shape[:-2], size)).T
-        known = pt.specify_shape(pm.Data(spare(model, "guide"), guide), guide.shape).T
+        known = pt.specify_shape(pm.Data(unused_name(model, "guide"), guide), guide.shape).T
         x, standard, total = [], list[Any](), 0.0
         for at, (centre, sd) in enumerate(zip(moments.centre(known[2 * size :]), moments.sds, strict=True)):
             precision, pull, row = known[at], known[size + at], moments.factor[at]
@@ -126,8 +126,10 @@ def _build(structure: Structure, counts: Ints, guide: Floats, ids: Any = None) -
             standard.append(spread * (pull - precision * mean) / ratio + z[at] / pt.sqrt(ratio))
             total -= 0.5 * (standard[at] ** 2 + pt.log(2 * np.pi * ratio))
             x.append(mean + spread * standard[at])
-        pm.Potential(spare(model, "population"), total, dims=people)
-        placed = pm.Deterministic(spare(model, "coordinates"), pt.stack(x, axis=-1), dims=(*people, axis))
+        pm.Potential(unused_name(model, "population"), total, dims=people)
+        placed = pm.Deterministic(
+            unused_name(model, "coordinates"), pt.stack(x, axis=-1), dims=(*people, axis)
+        )
         observe(coordinates.place(placed.T, TENSORS).point, counts, people)
     return built
 
@@ -141,11 +143,11 @@ def _kernels(structure: Structure) -> tuple[Kernel, Kernel, dict[str, int]]:
     model = structure.likelihood
     guide = np.zeros(2 * structure.coordinates.size + structure.columns)
     with _build(structure, model.layout.cells.astype(np.int64), guide) as built:
-        share = pm.Data(spare(model, "share"), 1.0)
+        share = pm.Data(unused_name(model, "share"), 1.0)
     variables = built.free_RVs[:-1]
     total = built.logp(vars=[*built.potentials, *built.observed_RVs]) + share * built.logp(vars=variables)
-    compiler = Compiler(built, [spare(model, name) for name in ("responses", "guide", "share")])
-    values = built.replace_rvs_by_values([*variables, built[spare(model, "coordinates")]])
+    compiler = Compiler(built, [unused_name(model, name) for name in ("responses", "guide", "share")])
+    values = built.replace_rvs_by_values([*variables, built[unused_name(model, "coordinates")]])
     sizes = {variable.name: variable.type.shape[0] for variable in variables}
     return compiler.kernel("density", [total], gradient=True), compiler.kernel("values", values), sizes
 
@@ -167,7 +169,7 @@ def _guide(group: Population, data: Data) -> Floats:
     return np.hstack([precision, precision * x + score, group.columns])
 
 
-def _score(coordinates: Coordinates, x: Floats, counts: Ints) -> tuple[Floats, Floats]:
+def _score(coordinates: UnconstrainingMap, x: Floats, counts: Ints) -> tuple[Floats, Floats]:
     """Each person's gradient of `loglik`, and Fisher information, in the coordinates."""
     steps = np.vstack([np.zeros(coordinates.size), _DIFFERENCE * np.eye(coordinates.size)])
     logs = log_probabilities(coordinates.likelihood, coordinates.values(x[:, None] + steps))

@@ -16,7 +16,7 @@ from pytensor.link.numba.dispatch import numba_funcify
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.bayes.unroll import Step, unroll
+from recmem_bayes.bayes.compile.unroll import Step, unroll
 
 _DOUBLE, _INDEX = ir.DoubleType(), ir.IntType(64)
 _SIGNATURE = ir.FunctionType(ir.VoidType(), [_DOUBLE.as_pointer()] * 3)

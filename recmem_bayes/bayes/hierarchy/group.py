@@ -9,9 +9,9 @@ import xarray as xr
 from scipy import stats
 
 from recmem_bayes.base.arrays import Floats, stream
-from recmem_bayes.bayes.population import Moments, Population, Slope, Structure
-from recmem_bayes.bayes.tree import SAMPLE, as_dataset
-from recmem_bayes.bayes.variables import spare, variables
+from recmem_bayes.bayes.hierarchy.population import Moments, Population, Slope, Structure
+from recmem_bayes.bayes.model.variables import unused_name, variables
+from recmem_bayes.bayes.results.datatree import SAMPLE, as_dataset
 
 _MEMBERS = 128
 _CHUNK = 2_000_000
@@ -26,8 +26,10 @@ def describe_population(group: Population, values: Mapping[str, Floats]) -> xr.D
 
     def add(name: str, dim: str, arrays: Mapping[str, Floats]) -> None:
         if arrays:
-            dims, stacked = (*SAMPLE, spare(model, dim)), np.stack(list(arrays.values()), axis=-1)
-            found[spare(model, name)] = xr.DataArray(stacked, dims=dims, coords={dims[-1]: list(arrays)})
+            dims, stacked = (*SAMPLE, unused_name(model, dim)), np.stack(list(arrays.values()), axis=-1)
+            found[unused_name(model, name)] = xr.DataArray(
+                stacked, dims=dims, coords={dims[-1]: list(arrays)}
+            )
 
     add("population_mean", "coordinate", dict(zip(labels, moments.means, strict=True)))
     add("population_sd", "coordinate", dict(zip(labels, moments.sds, strict=True)))

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from recmem_bayes.base.arrays import Floats
-from recmem_bayes.bayes.coordinates import Coordinates
+from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
 from recmem_bayes.core.fisher import NEVER, Point, Run, runs
 from recmem_bayes.core.numeric import evaluate
 
@@ -24,7 +24,7 @@ _ANGLES = 0.1
 
 
 def propose_criteria(
-    coordinates: Coordinates, x: Floats, trials: tuple[int, ...], rng: np.random.Generator
+    coordinates: UnconstrainingMap, x: Floats, trials: tuple[int, ...], rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Rows of shared coordinates `x` with criteria's appended, and the log density of those."""
     chains, size = coordinates.shape
@@ -38,7 +38,7 @@ def propose_criteria(
 
 
 def _positions(
-    coordinates: Coordinates,
+    coordinates: UnconstrainingMap,
     shared: dict[str, Floats],
     trials: tuple[int, ...],
     count: int,
@@ -62,7 +62,7 @@ def _positions(
 
 
 def _choose(
-    coordinates: Coordinates,
+    coordinates: UnconstrainingMap,
     shared: dict[str, Floats],
     trials: tuple[int, ...],
     u: Floats,
@@ -88,7 +88,7 @@ def _choose(
 
 
 def _locate(
-    coordinates: Coordinates, run: Run, shared: dict[str, Floats], shares: Floats, along: Floats
+    coordinates: UnconstrainingMap, run: Run, shared: dict[str, Floats], shares: Floats, along: Floats
 ) -> tuple[Floats, Floats]:
     """The positions that lie the shares `along` of the way along a chain's curve, and log ∂along/∂u.
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from recmem_bayes.base.arrays import Floats, Ints
-from recmem_bayes.bayes.coordinates import Coordinates
+from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
 from recmem_bayes.core.design import OLD
 from recmem_bayes.core.fisher import log_probabilities, runs
 from recmem_bayes.core.likelihood import Likelihood
@@ -62,7 +62,7 @@ def _area_under_curve(model: Likelihood, values: Mapping[str, Floats], old: int)
     shared = {parameter.name: np.ravel(values[parameter.name]) for parameter in model.shared}
     run = next(run for run in runs(model) if old in run.trees)
     with np.errstate(all="ignore"):
-        at = shared | {model.bias.name: Coordinates(model).criteria(run, shared, _POSITIONS)[0]}
+        at = shared | {model.bias.name: UnconstrainingMap(model).criteria(run, shared, _POSITIONS)[0]}
     blank = np.zeros((len(_POSITIONS), int(np.prod(shape))))
     rates = [evaluate(model.rates[tree][0], at) + blank for tree in (model.layout.lures(old), old)]
 

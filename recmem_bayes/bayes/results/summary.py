@@ -11,10 +11,10 @@ from arviz_stats.base import array_stats
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import number
 from recmem_bayes.base.result import Result, Section
-from recmem_bayes.bayes.derived import MEASURES
-from recmem_bayes.bayes.nuts import LEAST_ESS, MOST_DIVERGENCES, MOST_R_HAT
-from recmem_bayes.bayes.tree import SAMPLE, likelihood_of, with_people
-from recmem_bayes.bayes.variables import spare, variables
+from recmem_bayes.bayes.model.variables import unused_name, variables
+from recmem_bayes.bayes.results.datatree import SAMPLE, likelihood_of, with_people
+from recmem_bayes.bayes.results.derived import MEASURES
+from recmem_bayes.bayes.sampling.nuts import LEAST_ESS, MOST_DIVERGENCES, MOST_R_HAT
 
 GROUP = "(group)"
 _ESTIMATES = ("median", "lower", "upper", "mcse", "r_hat", "ess_bulk")
@@ -85,7 +85,9 @@ def posterior_summary(tree: xr.DataTree, level: float = 0.95) -> PosteriorSummar
             c.replace("[", "_group[", 1) if "[" in c else f"{c}_group" for c in own
         )
     arrays = tree["posterior"].to_dataset()
-    own_names = {variable.name for variable in variables(model)} | {spare(model, name) for name in MEASURES}
+    own_names = {variable.name for variable in variables(model)} | {
+        unused_name(model, name) for name in MEASURES
+    }
     personal = [str(name) for name in arrays if name in own_names]
     rows = [
         (GROUP, label, *_estimates(draws, level), overall["divergences"], not overall["problem"])

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from recmem_bayes.base.arrays import stream
-from recmem_bayes.bayes.prior import Prior
+from recmem_bayes.bayes.sampling.prior import Prior
 
 _LINES, _POINTS, _ZOOMS = 64, 64, 4
 _NEGLIGIBLE = 15.0  # this far below the highest log density, a wall parts no mass, and rounding may fake one

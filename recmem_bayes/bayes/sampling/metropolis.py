@@ -10,8 +10,8 @@ import numpy as np
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.parallel import stop_if_abandoned
-from recmem_bayes.bayes.importance import BATCH, Mixture, Target, adapt, refit
-from recmem_bayes.bayes.nuts import STATISTICS, Chains, Diagnosis, Settings
+from recmem_bayes.bayes.sampling.importance import BATCH, StudentMixture, Target, adapt, refit
+from recmem_bayes.bayes.sampling.nuts import STATISTICS, Chains, Diagnosis, Settings
 
 _THINNINGS = (16, 48, 144)
 _STRETCH = 1000  # the draws whose proposals are in memory together
@@ -40,7 +40,9 @@ def run_metropolis(
     return Chains(points, statistics, diagnosis, attempt, thinning)
 
 
-def _chain(mixture: Mixture, target: Target, draws: int, thinning: int, rng: np.random.Generator) -> Floats:
+def _chain(
+    mixture: StudentMixture, target: Target, draws: int, thinning: int, rng: np.random.Generator
+) -> Floats:
     """Every few states of one chain, after a warm-up."""
     points, log_weights = mixture.weigh(target, 1, rng)
     kept = []

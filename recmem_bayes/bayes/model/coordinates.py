@@ -48,7 +48,7 @@ class Placed(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Coordinates:
+class UnconstrainingMap:
     """One coordinate for each of `likelihood.free`, in that order, along the first axis of arrays.
 
     Attributes:

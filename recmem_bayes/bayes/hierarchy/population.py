@@ -12,13 +12,14 @@ from pymc.distributions.shape_utils import change_dist_size
 
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError, number, suggest
-from recmem_bayes.bayes.coordinates import Coordinates
-from recmem_bayes.bayes.model import check_priors, support
-from recmem_bayes.bayes.people import require_identified, require_possible
-from recmem_bayes.bayes.traits import Trait, coded
+from recmem_bayes.bayes.hierarchy.traits import Trait, coded
+from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
+from recmem_bayes.bayes.model.individual import check_priors, support
+from recmem_bayes.bayes.model.people import require_identified, require_possible
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.data import Data
-from recmem_bayes.core.likelihood import Likelihood, likelihood
+from recmem_bayes.core.likelihood import Likelihood
+from recmem_bayes.core.likelihood import likelihood as apply_model
 
 Effects = Mapping[str, str | Sequence[str]]
 PARTIALS = "partial_correlations"
@@ -76,9 +77,9 @@ class Structure:
     eta: float = _ETA
 
     @cached_property
-    def coordinates(self) -> Coordinates:
+    def coordinates(self) -> UnconstrainingMap:
         """The unbounded scale on which people are normal."""
-        return Coordinates(self.likelihood, plain=True)
+        return UnconstrainingMap(self.likelihood, plain=True)
 
     @cached_property
     def families(self) -> dict[str, list[int]]:
@@ -167,7 +168,7 @@ def population(
     data: Data, model: ModelLike, priors: Mapping[str, Any] | None, correlated: bool, effects: Effects | None
 ) -> Population:
     """The population that these arguments of `sample` describe."""
-    whole = likelihood(get_model(model), data.layout)
+    whole = apply_model(get_model(model), data.layout)
     if len(data) < 3:
         raise RecmemError(f"A hierarchical model needs three people or more, not {len(data)}.")
     require_identified(whole, data.pooled().design)

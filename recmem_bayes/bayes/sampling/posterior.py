@@ -9,12 +9,12 @@ import xarray as xr
 from recmem_bayes.base.errors import RecmemError, whole_number
 from recmem_bayes.base.notes import tell
 from recmem_bayes.base.parallel import workers
-from recmem_bayes.bayes.hierarchy import hierarchical_model, sample_hierarchy
-from recmem_bayes.bayes.individual import sample_people
-from recmem_bayes.bayes.model import apply_priors, individual_model
-from recmem_bayes.bayes.nuts import Settings
-from recmem_bayes.bayes.population import Effects, Population, population
-from recmem_bayes.bayes.summary import verdict
+from recmem_bayes.bayes.hierarchy.population import Effects, Population, population
+from recmem_bayes.bayes.hierarchy.sample import hierarchical_model, sample_hierarchy
+from recmem_bayes.bayes.model.individual import apply_priors, individual_model
+from recmem_bayes.bayes.results.summary import verdict
+from recmem_bayes.bayes.sampling.individual import sample_people
+from recmem_bayes.bayes.sampling.nuts import Settings
 from recmem_bayes.core.catalog import ModelLike
 from recmem_bayes.core.data import Data, check_data
 

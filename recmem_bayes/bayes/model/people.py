@@ -8,17 +8,18 @@ import numpy as np
 
 from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.bayes.coordinates import Coordinates
+from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.design import Design
 from recmem_bayes.core.fisher import NEVER, log_probabilities
-from recmem_bayes.core.likelihood import Likelihood, likelihood
+from recmem_bayes.core.likelihood import Likelihood
+from recmem_bayes.core.likelihood import likelihood as apply_model
 from recmem_bayes.core.predictions import probabilities
 
 _STEP, _LEAST_SINGULAR_VALUE = 1e-5, 1e-8
 
 
-class Part(NamedTuple):
+class Estimable(NamedTuple):
     """A likelihood less the bias levels and blocks without trials, whose parameters have no prior.
 
     Attributes:
@@ -37,24 +38,24 @@ class Part(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def part(whole: Likelihood, design: Design) -> Part:
+def estimable_part(whole: Likelihood, design: Design) -> Estimable:
     """The part of a likelihood that a design has trials for, or an error if they do not identify it."""
     kept = design.without_empty_levels()
     trees = [whole.layout.trees.index(tree) for tree in kept.layout.trees]
-    own = whole if kept.layout == whole.layout else likelihood(whole.model, kept.layout)
+    own = whole if kept.layout == whole.layout else apply_model(whole.model, kept.layout)
     require_identified(own, kept)
-    return Part(whole, own, kept, trees)
+    return Estimable(whole, own, kept, trees)
 
 
-def parts(whole: Likelihood, data: Data) -> list[Part | str]:
+def estimable_parts(whole: Likelihood, data: Data) -> list[Estimable | str]:
     """Each person's part, or the reason why they have none. It is an error if nobody has one."""
-    unusable, found = data.unusable(), list[Part | str]()
+    unusable, found = data.unusable(), list[Estimable | str]()
     for row, trials in enumerate(data.trials):
         try:
             if row in unusable:
                 raise RecmemError(unusable[row])
             require_possible(whole, data.counts[row])
-            found.append(part(whole, Design(data.layout, tuple(trials))))
+            found.append(estimable_part(whole, Design(data.layout, tuple(trials))))
         except RecmemError as error:
             found.append(str(error))
     if all(isinstance(reason, str) for reason in found):
@@ -86,7 +87,7 @@ def require_possible(model: Likelihood, counts: Ints) -> None:
 
 @lru_cache(maxsize=256)
 def _impossible(model: Likelihood) -> np.ndarray:
-    coordinates = Coordinates(model)
+    coordinates = UnconstrainingMap(model)
     if not model.free:
         return ~model.layout.cells
     return log_probabilities(model, coordinates.values(coordinates.start)) < NEVER / 2
@@ -94,7 +95,7 @@ def _impossible(model: Likelihood) -> np.ndarray:
 
 @lru_cache(maxsize=1024)
 def _identifies(model: Likelihood, used: tuple[bool, ...]) -> bool:
-    coordinates = Coordinates(model)
+    coordinates = UnconstrainingMap(model)
     points = coordinates.start + stream(0).normal(0, 0.7, (16, 1, coordinates.size))
     up, down = (
         probabilities(model, coordinates.values(points + step * np.eye(coordinates.size)))[:, :, list(used)]

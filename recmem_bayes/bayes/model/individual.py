@@ -9,15 +9,16 @@ import pytensor.tensor as pt
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.errors import RecmemError, suggest
-from recmem_bayes.bayes.backend import TENSORS, without_c
-from recmem_bayes.bayes.coordinates import Coordinates, Placed
-from recmem_bayes.bayes.people import Part, parts
-from recmem_bayes.bayes.variables import cell_coords, spare, variables
+from recmem_bayes.bayes.model.backend import TENSORS, without_c
+from recmem_bayes.bayes.model.coordinates import Placed, UnconstrainingMap
+from recmem_bayes.bayes.model.people import Estimable, estimable_parts
+from recmem_bayes.bayes.model.variables import cell_coords, unused_name, variables
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.design import Layout
 from recmem_bayes.core.fisher import Point
-from recmem_bayes.core.likelihood import Likelihood, likelihood
+from recmem_bayes.core.likelihood import Likelihood
+from recmem_bayes.core.likelihood import likelihood as apply_model
 
 Priors = tuple[tuple[str, Any], ...]
 # Of each coordinate that keeps no Jeffreys prior and was given no other. It is about the Jeffreys prior's.
@@ -27,11 +28,11 @@ WEAK_SD = 1.5
 def individual_model(data: Data, model: ModelLike, priors: Mapping[str, Any] | None) -> pm.Model:
     """The model of one person, or of several who are independent of each other."""
     whole, own = apply_priors(model, data.layout, priors)
-    found = parts(whole, data)
+    found = estimable_parts(whole, data)
     for person, share in zip(data.ids, found, strict=True):
         if isinstance(share, str):
             raise RecmemError(f"Person {person}: {share}")
-    usable = [share for share in found if isinstance(share, Part)]
+    usable = [share for share in found if isinstance(share, Estimable)]
     if any(share.trees != usable[0].trees for share in usable):
         raise RecmemError(
             "These people differ in which bias levels or blocks have trials, and so in their parameters. "
@@ -46,18 +47,18 @@ def individual_model(data: Data, model: ModelLike, priors: Mapping[str, Any] | N
 def build(model: Likelihood, counts: Ints, priors: Priors = (), ids: Iterable[str] | None = None) -> pm.Model:
     """The model of `counts` with the axes (tree, category), or with `ids` (person, tree, category)."""
     coordinates, people = coordinates_for(model, priors), () if ids is None else ("id",)
-    axis = spare(model, "coordinate")
+    axis = unused_name(model, "coordinate")
     coords = {axis: coordinates.labels, **cell_coords(model), **({} if ids is None else {"id": list(ids)})}
     with pm.Model(coords=coords, model=None) as built:
-        free = pm.Flat(spare(model, "coordinates"), dims=(*people, axis))
+        free = pm.Flat(unused_name(model, "coordinates"), dims=(*people, axis))
         x = (pt.specify_shape(free, (*counts.shape[:-2], coordinates.size)) + coordinates.start).T
         placed = coordinates.place(x, TENSORS)
         trials = observe(placed.point, counts, people)
         if priors:
-            pm.Potential(spare(model, "prior"), _own_prior(coordinates, x, placed, priors), dims=people)
+            pm.Potential(unused_name(model, "prior"), _own_prior(coordinates, x, placed, priors), dims=people)
         else:
             pm.Potential("jeffreys", jeffreys(placed.point, trials), dims=people)
-            pm.Potential(spare(model, "jacobian"), placed.log_jacobian, dims=people)
+            pm.Potential(unused_name(model, "jacobian"), placed.log_jacobian, dims=people)
     return built
 
 
@@ -75,10 +76,10 @@ def observe(point: Point, counts: Ints, people: tuple[str, ...]) -> Any:
         dims = (*people, variable.dim) if variable.dim else people
         pm.Deterministic(variable.name, variable.gather(point.named, pt), dims=dims)
     dims = (*people, *cell_coords(model))
-    responses = pm.Data(spare(model, "responses"), counts.astype(float), dims=dims)
+    responses = pm.Data(unused_name(model, "responses"), counts.astype(float), dims=dims)
     trials = pt.specify_shape(responses, counts.shape).sum(axis=-1)
     pm.CustomDist(
-        spare(model, "counts"),
+        unused_name(model, "counts"),
         pt.moveaxis(point.log_cells, (0, 1), (-2, -1)),
         trials,
         logp=_loglik,
@@ -90,9 +91,9 @@ def observe(point: Point, counts: Ints, people: tuple[str, ...]) -> Any:
     return trials.T
 
 
-def coordinates_for(model: Likelihood, priors: Priors) -> Coordinates:
+def coordinates_for(model: Likelihood, priors: Priors) -> UnconstrainingMap:
     """The coordinates of the model that `build` makes. Its free variable is measured from their `start`."""
-    return Coordinates(model, plain=bool(priors))
+    return UnconstrainingMap(model, plain=bool(priors))
 
 
 def check_priors(priors: Mapping[str, Any] | None, names: Iterable[str]) -> dict[str, Any]:
@@ -121,7 +122,7 @@ def apply_priors(
 
     A parameter's bare name stands for it in every condition.
     """
-    whole = likelihood(get_model(model), layout)
+    whole = apply_model(get_model(model), layout)
     members: dict[str, list[str]] = {}
     for variable in variables(whole):
         for column, source in zip(variable.columns, variable.sources, strict=True):
@@ -140,7 +141,7 @@ def apply_priors(
             low, high = support(own[parameter.name])
             limits += [f"{parameter.name} >= {low!r}"] if low > parameter.low else []
             limits += [f"{parameter.name} <= {high!r}"] if high < parameter.high else []
-    return likelihood(whole.model.restrict(*limits, name=whole.model.name), layout), tuple(own.items())
+    return apply_model(whole.model.restrict(*limits, name=whole.model.name), layout), tuple(own.items())
 
 
 def support(prior: Any) -> list[float]:
@@ -156,7 +157,7 @@ def support(prior: Any) -> list[float]:
     return sorted(map(float, ends))
 
 
-def _own_prior(coordinates: Coordinates, x: Any, placed: Placed, priors: Priors) -> Any:
+def _own_prior(coordinates: UnconstrainingMap, x: Any, placed: Placed, priors: Priors) -> Any:
     given, total = dict(priors), 0.0
     for at, name in enumerate(coordinates.likelihood.free):
         if name in given:

@@ -38,7 +38,7 @@ class Integral(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Mixture:
+class StudentMixture:
     """Student components by their `shares`, `means`, Cholesky `factors` and degrees of `freedom`.
 
     The last is a wide guard with heavy tails, which keeps the weights bounded.
@@ -50,7 +50,7 @@ class Mixture:
     freedom: Floats
 
     @classmethod
-    def of(cls, shares: Floats, means: Floats, covariances: Floats) -> Mixture:
+    def of(cls, shares: Floats, means: Floats, covariances: Floats) -> StudentMixture:
         """These components, and a guard that covers them all."""
         centre = shares @ means
         overall = np.tensordot(shares, covariances, 1) + (shares * (means - centre).T) @ (means - centre)
@@ -97,14 +97,14 @@ class Mixture:
         return np.concatenate(points), np.concatenate(weights)
 
 
-def adapt(target: Target, start: Floats, rng: np.random.Generator) -> Mixture:
+def adapt(target: Target, start: Floats, rng: np.random.Generator) -> StudentMixture:
     """A mixture that is close to the target.
 
     One component is moved and shrunk onto it, by weights that are tempered until enough of them count.
     Then several take its shape.
     """
     size = len(start)
-    mixture = Mixture.of(np.ones(1), start[None], 2 * np.eye(size)[None])
+    mixture = StudentMixture.of(np.ones(1), start[None], 2 * np.eye(size)[None])
     count = int(np.clip(300 * size, 2048, 16_384))
     for _ in range(_MOST_ROUNDS if size else 0):
         previous, mixture = mixture, refit(mixture, target, count, 1, rng)
@@ -117,7 +117,9 @@ def adapt(target: Target, start: Floats, rng: np.random.Generator) -> Mixture:
     return mixture
 
 
-def refit(mixture: Mixture, target: Target, count: int, components: int, rng: np.random.Generator) -> Mixture:
+def refit(
+    mixture: StudentMixture, target: Target, count: int, components: int, rng: np.random.Generator
+) -> StudentMixture:
     """A better mixture, fitted by weighted EM to `count` draws from this one."""
     points, log_weights = mixture.weigh(target, count, rng)
     size = mixture.means.shape[1]
@@ -132,7 +134,9 @@ def refit(mixture: Mixture, target: Target, count: int, components: int, rng: np
     spread = np.atleast_2d(np.cov(x.T, aweights=weights, ddof=0))
     spread += 1e-9 * np.diag(np.diag(spread)) + 1e-30 * np.eye(size)
     seeds = x[rng.choice(len(x), components, p=weights)]
-    fitted = Mixture.of(np.full(components, 1 / components), seeds, np.array([spread / 2] * components))
+    fitted = StudentMixture.of(
+        np.full(components, 1 / components), seeds, np.array([spread / 2] * components)
+    )
     effective = 1 / (weights @ weights)
     for _ in range(_EM_STEPS if components > 1 else 1):
         claims = special.softmax(fitted.log_parts(x)[:-1], axis=0) * weights + 1e-12 * weights
@@ -143,11 +147,11 @@ def refit(mixture: Mixture, target: Target, count: int, components: int, rng: np
         # A component with few points of its own takes its shape from all of them.
         borrowed = (size + 2) / effective
         covariances = (scatter + borrowed * spread) / (shares + borrowed)[:, None, None]
-        fitted = Mixture.of(0.95 * shares / shares.sum() + 0.05 / components, means, covariances)
+        fitted = StudentMixture.of(0.95 * shares / shares.sum() + 0.05 / components, means, covariances)
     return fitted
 
 
-def integrate(mixture: Mixture, target: Target, se: float, rng: np.random.Generator) -> Integral:
+def integrate(mixture: StudentMixture, target: Target, se: float, rng: np.random.Generator) -> Integral:
     """The log of the target's integral, to a standard error `se`.
 
     Where the weights prove uneven, the mixture is refitted with more components and the sum begun anew.

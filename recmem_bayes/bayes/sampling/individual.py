@@ -10,15 +10,15 @@ import xarray as xr
 from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.parallel import tracked
-from recmem_bayes.bayes.density import density
-from recmem_bayes.bayes.derived import predicted
-from recmem_bayes.bayes.metropolis import run_metropolis
-from recmem_bayes.bayes.model import Priors
-from recmem_bayes.bayes.nuts import STATISTICS, Diagnosis, Settings, run_chains
-from recmem_bayes.bayes.people import Part, parts
-from recmem_bayes.bayes.prior import Prior, prior_of
-from recmem_bayes.bayes.tree import PRIOR_DRAWS, SAMPLE, Person, assemble, finish, statistics
-from recmem_bayes.bayes.walls import has_walls
+from recmem_bayes.bayes.compile.density import density
+from recmem_bayes.bayes.model.individual import Priors
+from recmem_bayes.bayes.model.people import Estimable, estimable_parts
+from recmem_bayes.bayes.results.datatree import PRIOR_DRAWS, SAMPLE, Person, assemble, finish, statistics
+from recmem_bayes.bayes.results.derived import predicted
+from recmem_bayes.bayes.sampling.metropolis import run_metropolis
+from recmem_bayes.bayes.sampling.nuts import STATISTICS, Diagnosis, Settings, run_chains
+from recmem_bayes.bayes.sampling.prior import Prior, prior_of
+from recmem_bayes.bayes.sampling.walls import has_walls
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.likelihood import Likelihood
 
@@ -31,8 +31,8 @@ def sample_people(
     model: Likelihood, data: Data, priors: Priors, settings: Settings, seed: int
 ) -> xr.DataTree:
     """Everybody's posterior. Someone who cannot be sampled has missing draws, and the reason."""
-    shares = parts(model, data)
-    first = next(share for share in shares if isinstance(share, Part))
+    shares = estimable_parts(model, data)
+    first = next(share for share in shares if isinstance(share, Estimable))
     # A prior that is improper, or cannot be compiled, is no one person's fault.
     _prior_draws(prior_of(first, priors), seed)
     if _follows_gradients(first, priors):
@@ -53,7 +53,7 @@ def sample_people(
 
 def _person(
     model: Likelihood,
-    share: Part | str,
+    share: Estimable | str,
     counts: Ints,
     priors: Priors,
     settings: Settings,
@@ -79,7 +79,7 @@ def _person(
 
 
 def _sampled(
-    share: Part, counts: Ints, priors: Priors, settings: Settings, seed: int, rng: np.random.Generator
+    share: Estimable, counts: Ints, priors: Priors, settings: Settings, seed: int, rng: np.random.Generator
 ) -> _Outcome:
     own, by_gradients = density(share.likelihood, priors), _follows_gradients(share, priors)
     origin = own.coordinates.start if by_gradients else 0.0
@@ -99,7 +99,7 @@ def _sampled(
     return person, chains.statistics
 
 
-def _follows_gradients(share: Part, priors: Priors) -> bool:
+def _follows_gradients(share: Estimable, priors: Priors) -> bool:
     prior = prior_of(share, priors)
     return prior.density.is_smooth and not has_walls(prior)
 

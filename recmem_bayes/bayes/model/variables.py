@@ -34,7 +34,7 @@ def variables(likelihood: Likelihood) -> list[Variable]:
     for name, columns in grouped.items():
         sources = tuple(likelihood.reported[column] for column in columns)
         labels = tuple(column.partition("[")[2][:-1] for column in columns)
-        dim = spare(
+        dim = unused_name(
             likelihood, "condition" if labels == likelihood.layout.conditions else f"{name}_condition"
         )
         if any(isinstance(source, str) for source in sources):
@@ -43,15 +43,15 @@ def variables(likelihood: Likelihood) -> list[Variable]:
         layout, criteria = likelihood.layout, likelihood.criteria
         by_level = layout.kind == "binary" and len(criteria) == len(layout.levels)
         dim, labels = ("bias", layout.levels) if by_level else ("criterion", criteria)
-        found.append(Variable(likelihood.bias.name, spare(likelihood, dim), labels, criteria, criteria))
+        found.append(Variable(likelihood.bias.name, unused_name(likelihood, dim), labels, criteria, criteria))
     return found
 
 
-def spare(likelihood: Likelihood, name: str) -> str:
+def unused_name(likelihood: Likelihood, name: str) -> str:
     """`name`, with a _ added if the model has a parameter of that name."""
     model = likelihood.model
     taken = name in model.shared or (model.curve is not None and name == model.curve.bias)
-    return spare(likelihood, f"{name}_") if taken else name
+    return unused_name(likelihood, f"{name}_") if taken else name
 
 
 def cell_coords(likelihood: Likelihood) -> dict[str, list[str]]:
@@ -60,6 +60,6 @@ def cell_coords(likelihood: Likelihood) -> dict[str, list[str]]:
     same = len({tree.categories for tree in layout.trees}) == 1
     categories = layout.trees[0].categories if same else map(str, range(1, layout.width + 1))
     return {
-        spare(likelihood, "tree"): [tree.label for tree in layout.trees],
-        spare(likelihood, "category"): list(categories),
+        unused_name(likelihood, "tree"): [tree.label for tree in layout.trees],
+        unused_name(likelihood, "category"): list(categories),
     }

@@ -15,8 +15,8 @@ from arviz_stats.base import array_stats
 
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.parallel import stop_if_abandoned
-from recmem_bayes.bayes.backend import without_c
-from recmem_bayes.bayes.kernel import Kernel, kernel_sum
+from recmem_bayes.bayes.compile.kernel import Kernel, kernel_sum
+from recmem_bayes.bayes.model.backend import without_c
 
 MOST_R_HAT, LEAST_ESS, MOST_DIVERGENCES = 1.01, 400, 0.005
 STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size")

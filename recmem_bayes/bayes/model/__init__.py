@@ -1,0 +1,1 @@
+"""A likelihood as a PyMC model of one person: its coordinates, its variables and its prior."""

@@ -1,0 +1,9 @@
+"""A posterior once it is drawn: its storage, summary, checks and cross-validation. None needs PyMC."""
+
+import sys
+
+
+def is_posterior(value: object) -> bool:
+    """Whether `value` is one of ArviZ's containers. Nobody holds one unless its library is loaded."""
+    kinds = (("xarray", "DataTree"), ("arviz.data.inference_data", "InferenceData"))
+    return any(isinstance(value, getattr(sys.modules[at], name)) for at, name in kinds if at in sys.modules)
