@@ -262,7 +262,7 @@ def _left_out(data: Data, models: Sequence[Model]) -> dict[str, str]:
 
 def _evidence(data: Data, models: Sequence[Model], seed: int, jobs: int | None) -> tuple[Floats, Any]:
     """−log evidence and its error, (2, person, model); and its flags."""
-    from recmem_bayes.bayes.evidence import marginal_likelihood  # loads PyMC
+    from recmem_bayes.bayes.sampling.evidence import marginal_likelihood  # loads PyMC
 
     tables = [marginal_likelihood(data, model, seed=seed, jobs=jobs).to_frame() for model in models]
     both = np.array([[-table.log_marginal, table.se] for table in tables]).transpose(1, 2, 0)

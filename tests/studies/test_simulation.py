@@ -158,7 +158,7 @@ def test_a_plan_prefers_the_telling_design_and_finds_the_trials_for_a_rate():
 
 
 def test_the_crosscheck_passes_and_a_broken_potential_fails_it(monkeypatch):
-    from recmem_bayes.bayes import model
+    from recmem_bayes.bayes.model import individual as model
 
     assert rb.crosscheck("2htm_eq", even(2, 10), datasets=100).passed
     original = model.jeffreys
