@@ -19,7 +19,7 @@ from recmem_bayes.core.design import Design
 from recmem_bayes.core.model import Model
 from recmem_bayes.engine import penalties
 from recmem_bayes.engine.maximum import Effort, climb
-from recmem_bayes.engine.montecarlo import Piece, converge, resample
+from recmem_bayes.engine.montecarlo import Piece, Target, converge, resample
 from recmem_bayes.engine.penalties import Method, Penalty
 from recmem_bayes.engine.program import Program
 from recmem_bayes.engine.samplers import Draws, Mixture
@@ -72,15 +72,20 @@ def family_penalties(
 ) -> dict[Design, Penalty]:
     """Each member's penalty, with an error of at most `se`."""
     whole: Callable[..., Penalty] = (
-        partial(penalties.fia, model) if criterion == "fia" else partial(penalties.nml, model, method=method)
+        partial(penalties.fia, model, bounded=True)
+        if criterion == "fia"
+        else partial(penalties.nml, model, method=method, bounded=True)
     )
     if len(family.members) == 1:
         return {family.anchor: whole(family.anchor, se, seed, jobs=jobs)}
     base = whole(family.anchor, _ANCHOR_SHARE * se, seed, jobs=jobs)
+    if base.missing:
+        return {member: replace(base, design=member) for member in family.members}
     if base.method == "exact":
         return {member: whole(member, se, seed, jobs=jobs) for member in family.members}
     compiled, anchor = penalties.prepare(model, family.anchor, se, seed)
-    shift_se = se * math.sqrt(1 - _ANCHOR_SHARE**2)
+    shift_se = max(se, base.se) * math.sqrt(1 - _ANCHOR_SHARE**2)
+    target = Target(shift_se, penalties.target_for(criterion, compiled, se, bounded=True).most_draws / 16)
     piece = (_fia_pieces if criterion == "fia" else _nml_pieces)(compiled, anchor, seed)
 
     def shifted(member: Design) -> Penalty:
@@ -88,7 +93,7 @@ def family_penalties(
             return base
         label = f"{criterion.upper()} of {model.name}"
         pieces = partial(piece, member)
-        run = partial(converge, pieces, _LEAST_PIECES, shift_se, penalties.MAX_NML_DRAWS, jobs, label)
+        run = partial(converge, pieces, _LEAST_PIECES, target, jobs, label)
         shift = penalties.remembered(compiled, (criterion, anchor.trials, member.trials, se, seed), run)
         return replace(base, design=member, value=base.value + shift.value, se=math.hypot(base.se, shift.se))
 

@@ -8,17 +8,38 @@ import numpy as np
 from scipy import special
 
 from recmem_bayes.base.arrays import Floats, Ints
-from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.parallel import progress, spread
 
 REPLICATES = 24  # the fewest from which an error is taken
-_TAIL = 1000  # how many of the largest weights are kept
-MAX_PARETO_K = 0.7
+MAX_PARETO_K = 0.7  # Vehtari et al. (2024): above this, importance sampling converges too slowly to trust
+_LONGEST_TAIL = 3000  # how many of the largest weights are kept
+# A tail is fitted to the excess over a threshold, whatever its size, so even weights that hardly vary can
+# get a high k. It is harmless if this many weights like the largest would move the estimate by one error.
+_HARMLESS_OUTLIERS = 10
+_LEAST_GROWTH, _MOST_GROWTH = 1.1, 4.0  # of the number of pieces, from one look at the error to the next
+
+
+class Target(NamedTuple):
+    """When to stop.
+
+    Attributes:
+        se: The standard error that is wanted.
+        most_draws: The draws after which to settle for less.
+        all_or_nothing: Stop as soon as it is clear that `most_draws` will not be enough.
+    """
+
+    se: float
+    most_draws: float
+    all_or_nothing: bool = False
 
 
 class Piece(NamedTuple):
-    """Independent replicates. Each row of `log_means` has the log of one's mean weight, and of the mean
-    that it is to be divided by."""
+    """Independent replicates.
+
+    Attributes:
+        log_means: For each, the log of its mean weight, and of the mean that it is to be divided by.
+        largest: The largest log weights.
+    """
 
     log_means: Floats
     largest: Floats
@@ -27,33 +48,44 @@ class Piece(NamedTuple):
     @classmethod
     def of(cls, log_weights: Floats, log_divisors: Floats | None = None) -> "Piece":
         """Summarise weights with the axes (draw) or (replicate, draw)."""
-        top = log_weights.max()
-        parts = (log_weights, np.zeros_like(log_weights) + top if log_divisors is None else log_divisors)
-        with np.errstate(all="ignore"):
-            means = np.log([np.exp(np.atleast_2d(logs) - top).mean(axis=1) for logs in parts]).T
-        return cls(
-            means + np.array([top, 0 if log_divisors is None else top]),
-            _largest(log_weights),
-            log_weights.size,
-        )
+        means = log_mean(np.atleast_2d(log_weights))
+        divisors = np.zeros_like(means) if log_divisors is None else log_mean(np.atleast_2d(log_divisors))
+        return cls(np.column_stack([means, divisors]), _largest(log_weights), log_weights.size)
 
 
 class Estimate(NamedTuple):
-    """The log of a mean or of a ratio of means, with its standard error and the weights' tail index."""
+    """The log of a mean or of a ratio of means.
+
+    Attributes:
+        pareto_k: The shape of the weights' tail: see `pareto_k`.
+        heavy_tailed: Whether a few weights dominate, so that `se` cannot be trusted.
+    """
 
     value: float
     se: float
     draws: int
-    pareto_k: float
+    pareto_k: float = math.nan
+    heavy_tailed: bool = False
+
+    def plus(self, other: "Estimate") -> "Estimate":
+        """The sum of two independent estimates."""
+        return Estimate(
+            self.value + other.value,
+            math.hypot(self.se, other.se),
+            self.draws + other.draws,
+            float(np.fmax(self.pareto_k, other.pareto_k)),
+            self.heavy_tailed or other.heavy_tailed,
+        )
 
 
 def converge(
-    piece: Callable[[int], Piece], least: int, se: float, most_draws: int, jobs: int | None, label: str
+    piece: Callable[[int], Piece], least: int, target: Target, jobs: int | None, label: str
 ) -> Estimate:
     """Average `piece(0)`, `piece(1)`, …, `least` of them or more.
 
-    How many run depends only on their values, so the result does not depend on the number of workers.
-    The run goes on while the error is above `se`, or the weights' tail is too heavy to trust that error.
+    How many run depends only on their values, so the result depends neither on the number of workers nor on
+    the clock. The run goes on while the error is above the target, or the weights' tail is too heavy to
+    trust that error, and the target's draws are not used up.
     """
     means: list[Floats] = []
     largest, draws, wanted = np.empty(0), 0, least
@@ -63,46 +95,64 @@ def converge(
                 means.append(result.log_means)
                 largest, draws = _largest(np.append(largest, result.largest)), draws + result.draws
                 advance(1)
-            estimate = _summarise(np.concatenate(means), largest, draws)
-            if estimate.se <= se and estimate.pareto_k <= MAX_PARETO_K:
+            estimate = _summarise(np.concatenate(means), largest, draws, target.se)
+            needed = max((estimate.se / target.se) ** 2, 2.0 * estimate.heavy_tailed)
+            affordable = target.most_draws / draws
+            hopeless = target.all_or_nothing and needed > affordable
+            if not needed > 1 or affordable < _LEAST_GROWTH or hopeless:
                 return estimate
-            growth = max((estimate.se / se) ** 2, 2 * (estimate.pareto_k > MAX_PARETO_K))
-            if not growth * draws <= most_draws:
-                raise RecmemError(_failure(label, estimate, se, growth * draws, most_draws))
-            wanted = math.ceil(len(means) * np.clip(1.05 * growth, 1.1, 4))
+            growth = np.clip(min(1.05 * needed, affordable), _LEAST_GROWTH, _MOST_GROWTH)
+            wanted = math.ceil(len(means) * growth)
 
 
-def _summarise(log_means: Floats, largest: Floats, draws: int) -> Estimate:
-    """The estimate from the replicates, with the error from their scatter."""
-    totals = special.logsumexp(log_means, axis=0)
-    shares = np.exp(log_means - totals)
-    se = np.std(shares[:, 0] - shares[:, 1], ddof=1) * math.sqrt(len(shares))
-    # Hill's estimator: the mean excess of the largest log weights.
-    tail = largest[-math.isqrt(draws) - 2 :]
-    return Estimate(float(totals[0] - totals[1]), float(se), draws, float(np.mean(tail[1:] - tail[0])))
+def pareto_k(log_weights: Floats, draws: int) -> float:
+    """The shape of a generalised Pareto distribution, fitted to the largest of `draws` weights.
+
+    This is the diagnostic of Vehtari, Simpson, Gelman, Yao and Gabry (2024), as in loo and ArviZ: Zhang and
+    Stephens's (2009) posterior mean over a grid, on the top min(S/5, 3·sqrt(S)) of S weights, with a weak
+    prior towards 0.5. Weights are divided by the largest, so none overflows.
+    """
+    length = math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
+    tail = np.sort(log_weights, axis=None)[-length - 1 :]
+    if not np.isfinite(tail[-1]):
+        return math.nan
+    excess = np.exp(tail[1:] - tail[-1]) - np.exp(tail[0] - tail[-1])
+    excess = excess[excess > 0]
+    if (count := len(excess)) < 5:  # the largest weights are all the same: there is no tail
+        return 0.0
+    points, quartile = 30 + math.isqrt(count), excess[int(count / 4 + 0.5) - 1]
+    grid = 1 / excess[-1] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile)
+    shapes = np.log1p(-grid[:, None] * excess).mean(axis=1)
+    mean = special.softmax(count * (np.log(-grid / shapes) - shapes - 1)) @ grid
+    prior_count = 10
+    return float((np.log1p(-mean * excess).sum() + 0.5 * prior_count) / (count + prior_count))
+
+
+def log_mean(log_weights: Floats) -> Floats:
+    """The log of the weights' mean along the last axis."""
+    top = np.maximum(log_weights.max(axis=-1), -1e300)
+    with np.errstate(all="ignore"):
+        return top + np.log(np.exp(log_weights - top[..., None]).mean(axis=-1))
 
 
 def resample(log_weights: Floats, count: int, random: np.random.Generator) -> tuple[Ints, float]:
     """`count` positions drawn systematically in proportion to the weights, and the log of their mean."""
-    log_total = special.logsumexp(log_weights)
-    ladder = (random.random() + np.arange(count)) / count
-    chosen = np.searchsorted(np.exp(log_weights - log_total).cumsum()[:-1], ladder)
-    return chosen, log_total - math.log(len(log_weights))
+    mean = float(log_mean(log_weights))
+    ladder = (random.random() + np.arange(count)) / count * len(log_weights)
+    return np.searchsorted(np.exp(log_weights - mean).cumsum()[:-1], ladder), mean
+
+
+def _summarise(log_means: Floats, largest: Floats, draws: int, wanted_se: float) -> Estimate:
+    """The estimate from the replicates, with the error from their scatter."""
+    numerator, divisor = log_mean(log_means.T)
+    with np.errstate(all="ignore"):
+        deviations = np.exp(log_means[:, 0] - numerator) - np.exp(log_means[:, 1] - divisor)
+        largest_share = np.exp(largest.max() - numerator) / draws
+    se, k = float(np.std(deviations, ddof=1)) / math.sqrt(len(deviations)), pareto_k(largest, draws)
+    heavy = k > MAX_PARETO_K and _HARMLESS_OUTLIERS * largest_share > min(max(se, wanted_se), 0.1)
+    return Estimate(float(numerator - divisor), se, draws, k, bool(heavy))
 
 
 def _largest(log_weights: Floats) -> Floats:
-    return np.sort(log_weights, axis=None)[-_TAIL:]
-
-
-def _failure(label: str, estimate: Estimate, se: float, needed: float, most_draws: int) -> str:
-    if not math.isfinite(estimate.value + estimate.se):
-        return f"{label} failed: the model's equations are undefined over part of their parameters' ranges."
-    if estimate.se <= se:
-        return (
-            f"{label} failed: after {estimate.draws:,} draws, a few weights still dominate "
-            f"(Pareto k = {estimate.pareto_k:.2f}), so its error cannot be trusted."
-        )
-    return (
-        f"{label} would need about {needed:.0e} draws to reach se = {se:g}; the limit is {most_draws:.0e}. "
-        "Allow a larger se."
-    )
+    flat = log_weights.ravel()
+    return np.partition(flat, -_LONGEST_TAIL)[-_LONGEST_TAIL:] if len(flat) > _LONGEST_TAIL else flat

@@ -6,15 +6,16 @@ from typing import Any
 
 import pandas as pd
 
+from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.parallel import cluster, progress
 from recmem_bayes.base.result import Result, Section
 from recmem_bayes.core.design import Design
 from recmem_bayes.core.model import Model
 from recmem_bayes.engine import penalties
-from recmem_bayes.engine.families import families, family_penalties
+from recmem_bayes.engine.families import Criterion, Family, families, family_penalties
 from recmem_bayes.engine.identify import identified_program, why_unidentified
 from recmem_bayes.engine.nesting import contains, declared
-from recmem_bayes.engine.penalties import NML_SE, Method, Penalty, affordable_fia_se
+from recmem_bayes.engine.penalties import FIA_SE, NML_SE, Method, Penalty
 from recmem_bayes.studies.candidates import Models, choose
 
 MISORDERED = "FIA too low"
@@ -31,6 +32,11 @@ class Cost:
     fia: Penalty
     nml: Penalty
     undercuts: str = ""
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each penalty that is missing, or less precise than was asked for."""
+        return list(dict.fromkeys(penalty.note for penalty in (self.fia, self.nml) if penalty.note))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +64,7 @@ class Complexity(Result):
         remarks = ["fia and nml are whole penalties; fia_f and nml_f are the parts due to the model's form."]
         if any(cost.undercuts for cost in self.costs.values()):
             remarks.append(f'"{MISORDERED}": {MISORDERED_MEANING}')
+        remarks += dict.fromkeys(note for cost in self.costs.values() for note in cost.notes)
         return [*remarks, *self.notes]
 
 
@@ -96,7 +103,12 @@ def costs(
     jobs: int | None,
     method: Method = "auto",
 ) -> dict[Design, dict[str, Cost]]:
-    """Each model's cost in each design that identifies it."""
+    """Each model's cost in each design that identifies it.
+
+    Each penalty gets a bounded amount of work. One that is past a limit, or cannot be trusted, is missing.
+    """
+    penalties.check_settings(se, seed, method)
+    penalties.check_settings(fia_se := FIA_SE if fia_se is None else fia_se, seed, method)
     used = {design: design.without_empty_levels() for design in designs}
     groups = families(list(used.values()))
     table: dict[Design, dict[str, Cost]] = {member: {} for member in used.values()}
@@ -105,24 +117,29 @@ def costs(
             usable = [model for model in models if not why_unidentified(model, family.anchor)]
             inner = [other for model in usable for other in declared(model)]
             fias = {
-                model: family_penalties(
-                    "fia",
-                    model,
-                    family,
-                    affordable_fia_se(model, family.anchor, seed, jobs) if fia_se is None else fia_se,
-                    seed,
-                    jobs,
-                )
+                model: _or_missing("fia", model, family, fia_se, seed, jobs, method)
                 for model in dict.fromkeys([*usable, *inner])
                 if not why_unidentified(model, family.anchor)
             }
             for model in usable:
-                nmls = family_penalties("nml", model, family, se, seed, jobs, method)
+                nmls = _or_missing("nml", model, family, se, seed, jobs, method)
                 for member in family.members:
                     here = {other: found[member] for other, found in fias.items()}
                     table[member][model.name] = Cost(here[model], nmls[member], _undercuts(model, here))
                 advance(1)
     return {design: table[member] for design, member in used.items()}
+
+
+def _or_missing(
+    criterion: Criterion, model: Model, family: Family, se: float, seed: int, jobs: int | None, method: Method
+) -> dict[Design, Penalty]:
+    try:
+        return family_penalties(criterion, model, family, se, seed, jobs, method)
+    except RecmemError as error:
+        size = identified_program(model, family.anchor).size
+        return {
+            each: penalties.missing(criterion, model.name, each, size, str(error)) for each in family.members
+        }
 
 
 def _undercuts(model: Model, fias: Mapping[Model, Penalty]) -> str:

@@ -7,13 +7,14 @@ from pytensor.compile import Mode
 from scipy import special, stats
 
 import recmem_bayes as rb
-from recmem_bayes.bayes.density import density
+from recmem_bayes.bayes.compile.density import density
 from recmem_bayes.core.design import Layout
 from recmem_bayes.core.numeric import evaluate
 from recmem_bayes.engine.families import families, family_penalties
 from recmem_bayes.engine.identify import identified_program
-from recmem_bayes.engine.montecarlo import Piece, converge
+from recmem_bayes.engine.montecarlo import Piece, Target, converge
 from recmem_bayes.engine.samplers import Saturated
+from recmem_bayes.studies.complexity import costs
 from tests.known import BROEDER, design_of, even, reference
 from tests.respelled import TEN, respelled
 
@@ -108,8 +109,7 @@ def test_a_heavy_tail_is_not_trusted():
     def piece(index):
         return Piece.of(np.random.default_rng(index).exponential(1.2, 500))
 
-    with pytest.raises(rb.RecmemError, match="a few weights still dominate"):
-        converge(piece, 24, 1.0, 200_000, 1, "NML")
+    assert converge(piece, 24, Target(1.0, 200_000), 1, "NML").heavy_tailed
 
 
 @pytest.mark.parametrize(
@@ -263,3 +263,14 @@ def test_sharing_stays_cheap_where_a_lost_trial_can_be_an_outlier():
     model = rb.get_model("evsdt")
     for design, penalty in family_penalties("nml", model, family, 0.01, 0, None).items():
         assert agree(penalty, rb.nml(model, design, seed=1))
+
+
+def test_a_penalty_past_a_limit_is_missing_and_the_others_stand():
+    design = even(3, 20)
+    table = costs([rb.get_model("uvsdt: c1 > c2"), rb.get_model("2htm_eq")], [design], 0.03, 0.01, 0, 1)[
+        design
+    ]
+    refused, fine = table.values()
+    assert refused.nml.missing
+    assert "Bound that too" in refused.notes[0]
+    assert (fine.nml.missing, fine.fia.missing, fine.notes) == (False, False, [])
