@@ -12,9 +12,9 @@ from typing import Any
 import pandas as pd
 
 from recmem_bayes.base.errors import RecmemError, suggest
-from recmem_bayes.base.files import PathLike
+from recmem_bayes.base.files import PathLike, read_text
 from recmem_bayes.core import tree_files
-from recmem_bayes.core.design import Layout
+from recmem_bayes.core.layout import Layout
 from recmem_bayes.core.model import Model
 
 MAX_FILE_BYTES = 200_000
@@ -46,7 +46,7 @@ def get_model(model: ModelLike, restrictions: PathLike | Iterable[str] = ()) -> 
         return _named_restriction(get_model(restricted[1].strip()), restricted[2])
     if not path.suffix and not path.is_file():
         raise RecmemError(f"Unknown model {str(model)!r}. {suggest(str(model).lower(), list_models())}")
-    return _from_text(str(path), read_text(path))
+    return _from_text(str(path), read_text(path, limit=MAX_FILE_BYTES))
 
 
 def get_models(models: ModelLike | Iterable[ModelLike]) -> list[Model]:
@@ -79,7 +79,7 @@ def tree_layout(model: ModelLike) -> Layout:
 
 def read_restrictions(path: PathLike) -> list[str]:
     """The restrictions in a file, one on each line, as MPTinR and TreeBUGS have them."""
-    text = read_text(path)
+    text = read_text(path, limit=MAX_FILE_BYTES)
     try:
         return tree_files.restriction_texts(text)
     except RecmemError as error:
@@ -99,20 +99,6 @@ def model_table(models: Iterable[Model] = ()) -> pd.DataFrame:
         }
         for model in models or map(_built_in, list_models())
     )
-
-
-def read_text(path: PathLike) -> str:
-    """The text of a model file or a file of restrictions."""
-    try:
-        with open(path, "rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise RecmemError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes for a model file.")
-        return content.decode("utf-8-sig")
-    except OSError as error:
-        raise RecmemError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise RecmemError(f"{path}: not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
 
 
 def _restricted(model: Model, restrictions: PathLike | Iterable[str]) -> Model:

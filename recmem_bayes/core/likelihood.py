@@ -13,7 +13,7 @@ import sympy
 
 from recmem_bayes.base.cache import digest
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.core.design import NEW, OLD, Layout, Tree, numbered
+from recmem_bayes.core.layout import NEW, OLD, Layout, Tree, numbered
 from recmem_bayes.core.model import Bounds, Cells, Curve, Model
 from recmem_bayes.core.restrictions import Parameter, Restriction, Term, resolve
 from recmem_bayes.core.tails import both_tails

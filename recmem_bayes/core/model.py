@@ -12,8 +12,8 @@ from typing import Any
 import sympy
 
 from recmem_bayes.base.errors import RecmemError, suggest
-from recmem_bayes.core.design import NEW, OLD, Layout
 from recmem_bayes.core.equations import FUNCTION_NAMES, NAME, Logistic, Phi, parse
+from recmem_bayes.core.layout import NEW, OLD, Layout
 from recmem_bayes.core.restrictions import Restriction, parse_restriction
 
 MAX_PARAMETERS = 60

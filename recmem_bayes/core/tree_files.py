@@ -3,15 +3,14 @@
 import itertools
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 import sympy
 
 from recmem_bayes.base.arrays import stream
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.core.design import Layout, Tree
 from recmem_bayes.core.equations import parse
+from recmem_bayes.core.layout import Layout, Tree
 from recmem_bayes.core.model import Model, check_names
 from recmem_bayes.core.numeric import evaluate
 from recmem_bayes.core.restrictions import parse_restriction
@@ -35,9 +34,6 @@ def tree_model(name: str, ending: str, text: str) -> Model:
     if not trees:
         raise RecmemError("it holds no equations.")
     layout = Layout(tuple(Tree(tree, tuple(categories)) for tree, categories in trees.items()))
-    if layout.kind != "trees":
-        # Trees called "old" and "new" would pass for the data of an ROC.
-        layout = Layout(tuple(replace(tree, stimulus=tree.stimulus.title()) for tree in layout.trees))
     cells = tuple(
         tuple(sympy.Add(*map(_equation, branches)) for branches in categories.values())
         for categories in trees.values()

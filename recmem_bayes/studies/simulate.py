@@ -43,7 +43,7 @@ class Source:
     def values(self, start: int, count: int, total: int, seed: int) -> Floats:
         """Rows `start` onwards of `total`. A table's rows are used equally often, in order if they fit."""
         if self.table is None:
-            from recmem_bayes.bayes.prior import sample_prior  # loads PyMC
+            from recmem_bayes.bayes.sampling.prior import sample_prior  # loads PyMC
 
             draws = sample_prior(self.likelihood.model, self.design, count, seed, piece=start)
             return np.nan_to_num(_free_columns(self.likelihood, draws))
@@ -159,7 +159,7 @@ def _spelled_out(params: Mapping[str, Any], applied: Likelihood) -> dict[str, An
 
 def _posterior_columns(tree: Any, applied: Likelihood) -> pd.DataFrame:
     """Each free parameter's draws, over all chains and all people who have them."""
-    from recmem_bayes.bayes.tree import likelihood_of, values_of  # loads PyMC
+    from recmem_bayes.bayes.results.datatree import likelihood_of, values_of  # loads PyMC
 
     _require_like(likelihood_of(tree), applied)
     return pd.DataFrame({name: draws.ravel() for name, draws in values_of(tree).items()}).dropna()

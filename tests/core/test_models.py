@@ -49,7 +49,7 @@ def test_every_built_in_model_passes_its_check(name):
         ('"Mine"', '"\\u001b[2J"', "printable"),
         ('"Mine"', "[" * 5000, "nested too deeply"),
         ('"Mine"', '"Mine', "line 1"),
-        ('"Mine"', '"Mine"' + "\n#" * 150_000, "larger than the limit"),
+        ('"Mine"', '"Mine"' + "\n#" * 150_000, "more than the limit"),
         ("(1 - R) * ", "", "`hit` is not a probability"),
         ("Phi(-c)", "Phi(c)", "against the ROC's direction"),
         ("Phi(mu - c)", "Phi(log(mu - 1) - c)", "undefined at"),
