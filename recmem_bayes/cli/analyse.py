@@ -37,6 +37,8 @@ def compare(
     differ: tuple[str, ...] = (),
     pool: Pool = False,
     by: str | None = None,
+    full: bool = False,
+    verdict: bool = False,
     summary: bool = False,
     evidence: bool = False,
     se: float = 0.01,
@@ -46,38 +48,40 @@ def compare(
     output: Output = OUTPUT,
     reading: Reading = READING,
 ) -> None:
-    """Find which model describes each person best, by AIC, BIC, FIA and NML.
+    """Find which models the data leave standing, and score each person by AIC, BIC, FIA and NML.
 
     Args:
         file: The data.
         models: Names or model files, with commas. By default, the built-in models that suit the design.
         differ: Compare every hypothesis about which of these parameters differ between conditions.
-        by: A column of groups or experiments to summarise apart. With --pool, each becomes a condition.
-        summary: Show and write only the table with a row per model.
+        by: A column of groups or experiments to judge apart. With --pool, each becomes a condition.
+        full: Print every table: each person's scores and winners, the penalties and the models' frequencies.
+        verdict: Write the verdict's table to --out or --json, in place of each person's scores.
+        summary: Show and write the sums over people.
         evidence: Add marginal likelihoods, Bayes factors and posterior model probabilities.
         se: The standard error of each NML penalty.
         fia_se: That of each FIA penalty: by default 0.001, or up to 0.01 where that would be slow.
     """
-    from recmem_bayes.base.result import Table
+    from recmem_bayes.studies.overview import Sums
 
     output.check(file, *words(models), *restrict)
     chosen = models_of(models, restrict)
     data = load(file, reading, chosen)
-    if by:
-        data.trait(by)
-    options: dict[str, Any] = {
-        "differ": words(differ) or None,
-        "evidence": evidence,
-        "se": se,
-        "fia_se": fia_se,
-        "scheduler": scheduler,
-    }
-    result = rb.compare(data.pooled(by) if pool else data, chosen or None, **options, **vars(run))
     apart = None if pool else by
-    if summary or apart:
-        output.show(Table(result.summary(apart), tuple(result.remarks())), drawn=result)
-    else:
-        output.show(result)
+    result = rb.compare(
+        data.pooled(by) if pool else data,
+        chosen or None,
+        differ=words(differ) or None,
+        by=apart,
+        evidence=evidence,
+        se=se,
+        fia_se=fia_se,
+        scheduler=scheduler,
+        **vars(run),
+    )
+    rows = result.group(apart) if verdict else result.summary(apart) if summary or apart else None
+    shown = result.details() if full else Sums(result) if summary else result
+    output.show(shown, rows, drawn=result)
 
 
 def fit(

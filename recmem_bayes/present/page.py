@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from recmem_bayes.base.result import cell_text
+from recmem_bayes.base.result import column_text
 from recmem_bayes.present.files import figure_bytes
 from recmem_bayes.present.glossary import explain_columns
 from recmem_bayes.present.methods import Methods
@@ -97,5 +97,6 @@ def picture(drawn: Axes | Figure, caption: str, dense: bool = False) -> Picture:
 def grid(title: str, frame: pd.DataFrame) -> Grid:
     """A table for a page. A long one is folded, and a very long one is cut."""
     numeric = [at for at, kind in enumerate(frame.dtypes, 1) if pd.api.types.is_numeric_dtype(kind)]
-    rows = [list(map(cell_text, row)) for row in frame.head(MOST_ROWS).astype(object).to_numpy()]
+    columns = [column_text(values) for _, values in frame.head(MOST_ROWS).items()]
+    rows = [list(row) for row in zip(*columns, strict=True)]
     return Grid(title, list(map(str, frame.columns)), rows, numeric, len(frame), len(frame) > _OPEN_ROWS)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from recmem_bayes.base.errors import RecmemError, suggest
+from recmem_bayes.base.words import listed
 from recmem_bayes.core.catalog import ModelLike, default_models, get_model, get_models
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.design import Design, check_design
@@ -44,10 +45,7 @@ def hypotheses(model: ModelLike, design: Design | Data, differ: Sequence[str] | 
             is the same in all conditions.
     """
     found = get_model(model)
-    terms = likelihood(found, (design if isinstance(design, Data) else check_design(design)).layout).terms
-    varying = [
-        name for name in found.shared if len({v for term, v in terms.items() if term.name == name}) > 1
-    ]
+    varying = _varying(found, design)
     if not varying:
         raise RecmemError(f"No parameter of {found.name} can differ here: the data have {design.layout}.")
     named = [differ] if isinstance(differ, str) else varying if differ is None else differ
@@ -70,7 +68,28 @@ def hypotheses(model: ModelLike, design: Design | Data, differ: Sequence[str] | 
     ]
 
 
+def all_hypotheses(models: Sequence[Model], design: Design | Data, differ: Sequence[str]) -> list[Model]:
+    """The `hypotheses` of several models, each about those of the parameters `differ` that it has."""
+    asked = [differ] if isinstance(differ, str) else list(map(str, differ))
+    varying = [_varying(model, design) for model in models]
+    known = list(dict.fromkeys(itertools.chain(*varying)))
+    if known and (unknown := [name for name in asked if name not in known]):
+        owners = f"{models[0].name} has no" if len(models) == 1 else "None of these models has a"
+        raise RecmemError(f"{owners} parameter {unknown[0]!r} that can differ. {suggest(unknown[0], known)}")
+    return [
+        hypothesis
+        for model, own in zip(models, varying, strict=True)
+        for hypothesis in hypotheses(model, design, [name for name in asked if name in own])
+    ]
+
+
+def _varying(model: Model, design: Design | Data) -> list[str]:
+    """The model's parameters that are free to differ between the conditions."""
+    terms = likelihood(model, (design if isinstance(design, Data) else check_design(design)).layout).terms
+    return [name for name in model.shared if len({v for term, v in terms.items() if term.name == name}) > 1]
+
+
 def _claim(free: Sequence[str]) -> str:
     if len(free) < 2:
         return f"only {free[0]} differs" if free else "nothing differs"
-    return f"{' and '.join(free)} differ"
+    return f"{listed(free)} differ"

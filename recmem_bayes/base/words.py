@@ -1,0 +1,19 @@
+"""Names and numbers as they stand in a sentence."""
+
+from collections.abc import Iterable
+
+
+def quoted(name: str) -> str:
+    """A name, in quotation marks if it has several words."""
+    return f"“{name}”" if " " in name else name
+
+
+def listed(names: Iterable[str]) -> str:
+    """Names as in "a, b and c"."""
+    *others, last = map(quoted, names)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def p_value(p: float) -> str:
+    """A p-value in APA style."""
+    return "p < .001" if p < 0.001 else f"p = {p:.{2 if p >= 0.1 else 3}f}".replace("0.", ".")

@@ -1,0 +1,1 @@
+"""The verdict on a group: which model predicts the people best, once its population has been learned."""

@@ -1,0 +1,145 @@
+"""Learning a model's population from the people, and scoring how well it predicts each of them.
+
+The population is the posterior mode under `Prior`, with each person's parameters integrated out. Steps are
+those of Fisher scoring, damped towards EM's as in Levenberg and Marquardt's method, because some models
+have a long, curved ridge: less recollection and more familiarity predict nearly the same.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from recmem_bayes.base.arrays import Floats, Ints, stream
+from recmem_bayes.engine.program import Program
+from recmem_bayes.studies.group.coordinates import NormalCoordinates
+from recmem_bayes.studies.group.people import Integrals, People
+from recmem_bayes.studies.group.population import Moments, Population, Prior
+
+MAX_PARAMETERS = 80  # a population has half their square, and a step costs the cube of that
+# Draws per person. They double with every `_COORDINATES_PER_DOUBLING` further coordinates, twice at most.
+SEARCH_DRAWS, PILOT_DRAWS, FINAL_DRAWS = 64, 128, 256
+_COORDINATES_PER_DOUBLING = 10
+# Laplace's approximation is biased along a ridge, so the rough start is damped enough to leave ridges alone.
+_ROUGH_STEPS, _ROUGH_DAMPING = 4, 0.1
+_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 0.03, 0.005, 0.5
+_MOST_STEPS = 20
+_ENOUGH_GAIN = 0.15  # in log posterior; the verdict turns on differences of 3 and more
+_LONGEST_STEP = 1.0  # of a mean or a log variance; the quadratic approximation holds no farther
+_STREAM = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A model's population, and what it says of each person.
+
+    Attributes:
+        log_marginal: The log probability of each person's responses under the population.
+        held_out: The same under the population that the other people alone would give.
+        posteriors: Each person's parameters, shrunk towards the population.
+    """
+
+    coordinates: NormalCoordinates
+    population: Population
+    log_marginal: Floats
+    held_out: Floats
+    posteriors: Moments
+
+    def draw_people(self, replicates: int, random: np.random.Generator) -> Floats:
+        """Coordinates, (replicate, person, coordinate), from a normal approximation to each posterior.
+
+        Together they are as spread out as the people are. Their own fits are more so, and their means less.
+        """
+        mean, covariance = self.posteriors
+        standard = random.standard_normal((*mean.shape, replicates))
+        return mean + np.moveaxis(np.linalg.cholesky(covariance) @ standard, 2, 0)
+
+
+class _Trial(NamedTuple):
+    """A population that was tried. `height` is its log posterior density."""
+
+    population: Population
+    laplace: Moments
+    integrals: Integrals
+    height: float
+
+
+def learn(program: Program, counts: Ints, seed: int) -> Learned:
+    """Learn the population of these counts, (person, tree, category)."""
+    people = People(NormalCoordinates(program), counts)
+    prior = Prior.of(people.coordinates.kinds)
+    effort = 2 ** min((program.size - 1) // _COORDINATES_PER_DOUBLING, 2)
+    best = _search(people, prior, SEARCH_DRAWS * effort, seed)
+    population = best.population
+
+    pilot = people.integrate(population, best.laplace, PILOT_DRAWS * effort, stream(seed, _STREAM, 1))
+    guess = _blended(pilot, best.laplace)
+    final = people.integrate(population, guess, FINAL_DRAWS * effort, stream(seed, _STREAM, 2))
+    scores = population.scores(final.moments)
+    information = population.information(population.worth(best.laplace).mean(axis=0))
+    # Leaving a person out moves the population by one Newton step against their own gradient.
+    curvature = len(counts) * information + prior.precision
+    optimism = np.einsum("ij,ji->i", scores, np.linalg.solve(curvature, scores.T))
+    held_out = final.log_marginal - optimism
+    return Learned(people.coordinates, population, final.log_marginal, held_out, _blended(final, guess))
+
+
+def _search(people: People, prior: Prior, draws: int, seed: int) -> _Trial:
+    """The most probable population. Every trial uses the same draws, so their heights can be compared."""
+
+    def trial(population: Population, modes: Floats) -> _Trial:
+        laplace = people.towards_modes(people.towards_modes(modes, population).mean, population)
+        integrals = people.integrate(population, laplace, draws, stream(seed, _STREAM, 0))
+        height = integrals.log_marginal.sum() + prior.log_density(population)
+        return _Trial(population, laplace, integrals, height)
+
+    best, damping = trial(*_rough_start(people, prior)), _FIRST_DAMPING
+    for _ in range(_MOST_STEPS):
+        step, gain = _step(best.population, prior, best.integrals.moments, best.laplace, damping)
+        tried = trial(best.population.moved(step), best.laplace.mean)
+        gained = tried.height - best.height
+        if gained > 0:
+            best = tried
+        damping = max(damping / 3, _LEAST_DAMPING) if gained > gain / 4 else damping * 4
+        if max(gain, gained) < _ENOUGH_GAIN or damping > _MOST_DAMPING:
+            break
+    return best
+
+
+def _rough_start(people: People, prior: Prior) -> tuple[Population, Floats]:
+    """A population from Laplace's approximation alone, and the people's modes under it."""
+    size = people.coordinates.size
+    modes, wide = np.zeros((len(people.counts), size)), Population.of(np.zeros(size), np.zeros((size, size)))
+    for _ in range(_ROUGH_STEPS):
+        modes = people.towards_modes(modes, wide).mean
+    population = Population(size, np.concatenate([modes.mean(axis=0), prior.centre.vector[size:]]))
+    for _ in range(_ROUGH_STEPS):
+        laplace = people.towards_modes(modes, population)
+        modes = laplace.mean
+        population = population.moved(_step(population, prior, laplace, laplace, _ROUGH_DAMPING)[0])
+    return population, modes
+
+
+def _step(
+    population: Population, prior: Prior, posteriors: Moments, laplace: Moments, damping: float
+) -> tuple[Floats, float]:
+    """A step towards the mode, and the gain that it promises.
+
+    The curvature comes from Laplace's approximation, which is free of Monte Carlo noise. A `damping` of 1
+    would count each person's parameters as known, as EM does.
+    """
+    gradient = population.scores(posteriors).sum(axis=0) + prior.gradient(population)
+    worth = (1 - damping) * population.worth(laplace).mean(axis=0) + damping * population.precision
+    curvature = len(laplace.mean) * population.information(worth) + prior.precision
+    step = np.linalg.solve(curvature, gradient)
+    share = min(_LONGEST_STEP / np.abs(step).max(), 1)
+    return share * step, float(share * (1 - share / 2) * gradient @ step)
+
+
+def _blended(found: Integrals, guess: Moments) -> Moments:
+    """The moments that draws gave, pulled towards the guess where few of them counted."""
+    trust = (found.effective_draws / (found.effective_draws + 2 * guess.mean.shape[1]))[:, None]
+    return Moments(
+        guess.mean + trust * (found.moments.mean - guess.mean),
+        guess.covariance + trust[..., None] * (found.moments.covariance - guess.covariance),
+    )

@@ -1,0 +1,62 @@
+"""Ranking models, and ruling some out, from each person's scores."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from recmem_bayes.base.arrays import Bools, Floats, Ints
+from recmem_bayes.studies.group.learning import Learned
+
+DECISIVE = 3.0  # on the log-likelihood's scale: odds of 20 to 1
+DECISIVE_ERRORS = 1.5
+
+
+class Ranking(NamedTuple):
+    """For each model: how far it is behind the best, that gap's error over people, and if it is ruled out."""
+
+    delta: Floats
+    delta_se: Floats
+    ruled_out: Bools
+
+    @property
+    def order(self) -> Ints:
+        """The models' positions, best first."""
+        return np.argsort(self.delta, kind="stable")
+
+    @property
+    def weights(self) -> Floats:
+        """Each model's share of the evidence."""
+        return special.softmax(-self.delta)
+
+
+def rank_populations(models: Sequence[Learned]) -> Ranking:
+    """By how well each model predicts each person from the others.
+
+    A model that contains the true one predicts almost as well, however many people there are. So each of a
+    person's parameters is also charged ln(people)/2, once for the whole group, as BIC would charge its mean.
+    """
+    held_out = np.column_stack([model.held_out for model in models])
+    charges = np.array([model.coordinates.size for model in models]) * math.log(len(held_out)) / 2
+    delta, delta_se = _gaps(charges / len(held_out) - held_out)
+    return Ranking(delta, delta_se, (delta > DECISIVE) & (delta > DECISIVE_ERRORS * delta_se))
+
+
+def rank_scores(scores: Floats, loglik: Floats) -> Ranking:
+    """By the sum of penalised scores, (person, model), for too few people to learn a population from.
+
+    A penalty alone rules no model out: it must also fit decisively worse than the best one does.
+    """
+    delta, delta_se = _gaps(scores)
+    fits = loglik.sum(axis=0)
+    return Ranking(delta, delta_se, (delta > DECISIVE) & (fits[delta.argmin()] - fits > DECISIVE))
+
+
+def _gaps(scores: Floats) -> tuple[Floats, Floats]:
+    """Each model's summed distance from the smallest scores, (person, model), and its standard error."""
+    people = len(scores)
+    differences = scores - scores[:, [scores.sum(axis=0).argmin()]]
+    spread = differences.std(axis=0, ddof=1) if people > 1 else np.full(scores.shape[1], np.nan)
+    return np.maximum(differences.sum(axis=0), 0), spread * math.sqrt(people)
