@@ -35,8 +35,8 @@ TYPICAL = {
     "msdt0": {"mu": (2.0, 0.4), "lam": (0.72, 0.12)},
     "msdt": {"mu": (2.4, 0.4), "mu_star": (0.6, 0.2), "lam": (0.5, 0.12)},
     "2htm_rating": {
-        **{"Ds": (0.45, 0.14), "Dn": (0.3, 0.12), "g": (0.42, 0.1), "ds": (0.2, 0.1), "dn": (0.3, 0.12)},
-        **{"d_a": (0.88, 0.07), "gs": (0.45, 0.14), "gn": (0.42, 0.14), "g_a": (0.65, 0.14)},
+        "Ds": (0.45, 0.14), "Dn": (0.3, 0.12), "g": (0.42, 0.1), "ds": (0.2, 0.1), "dn": (0.3, 0.12),
+        "d_a": (0.88, 0.07), "gs": (0.45, 0.14), "gn": (0.42, 0.14), "g_a": (0.65, 0.14),
     },
 }
 SCALE_USE = np.array([0.17, 0.2, 0.14, 0.12, 0.14, 0.23])
@@ -67,7 +67,9 @@ def typical(model, design, people, random):
         offsets = np.linspace(0.7, -0.7, count) * spread + random.normal(0, 0.1, (people, count))
     if "mu" not in values:
         return values.join(numbered("g", special.ndtr(-1.2 * (bias + offsets))))
-    return values.join(numbered("c", 0.6 + 0.3 * (values[["mu"]].to_numpy() - values.mu.mean()) + bias + offsets))
+    return values.join(
+        numbered("c", 0.6 + 0.3 * (values[["mu"]].to_numpy() - values.mu.mean()) + bias + offsets)
+    )
 
 
 def uneven(model, design, people, random):
@@ -82,7 +84,9 @@ def uneven(model, design, people, random):
         return values.join(numbered("g", above))
     # The criteria cut an even mixture of the lures' strengths and of strengths 1.3 higher at those shares.
     grid = np.linspace(7, -6, 2000)
-    return values.join(numbered("c", np.interp(above, (special.ndtr(-grid) + special.ndtr(1.3 - grid)) / 2, grid)))
+    return values.join(
+        numbered("c", np.interp(above, (special.ndtr(-grid) + special.ndtr(1.3 - grid)) / 2, grid))
+    )
 
 
 def real(model, design, people, random):
@@ -107,7 +111,9 @@ def memory(model, people, random, flat):
     values = {}
     for name, (mean, sd) in TYPICAL[model].items():
         if flat:
-            values[name] = random.uniform(mean - 3**0.5 * sd, min(mean + 3**0.5 * sd, 9 if name in ("mu", "sigma") else 1), people)
+            values[name] = random.uniform(
+                mean - 3**0.5 * sd, min(mean + 3**0.5 * sd, 9 if name in ("mu", "sigma") else 1), people
+            )
         elif name.startswith("mu"):
             values[name] = np.abs(random.normal(mean, sd, people))
         elif name == "sigma":

@@ -66,7 +66,9 @@ class WideFrame(pd.DataFrame):
 
     def __repr__(self) -> str:
         settings = {"max_columns": None, "max_rows": _MOST_PRINTED_ROWS, "width": _PRINTED_WIDTH}
-        with pd.option_context(*(part for name, value in settings.items() for part in (f"display.{name}", value))):
+        with pd.option_context(
+            *(part for name, value in settings.items() for part in (f"display.{name}", value))
+        ):
             return super().__repr__()
 
 

@@ -1,8 +1,16 @@
 """What the columns of a report's tables mean."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 _COLUMNS = {
+    "behind": "How much worse than the best model this one predicts the people, in log-likelihood. A gap of 3 "
+    "is odds of 20 to 1.",
+    "SE": "The standard error of that gap over people: how much it would vary with another sample.",
+    "verdict": "A model is ruled out where its gap is decisive. Those left standing cannot be told from the best.",
+    "weight": "The model's share of the evidence by NML. The weights add up to 1.",
+    "G²": "The deviance from a perfect fit. Smaller is a closer fit.",
+    "NML": "Normalized maximum likelihood: misfit plus a penalty for all that the model could fit. Smaller is "
+    "better for one person; a sum over people leans towards inflexible models.",
     "n_params": "The number of free parameters.",
     "loglik": "The maximum log-likelihood, without the multinomial coefficient.",
     "g2 df": "G², the deviance from a perfect fit, and its degrees of freedom.",
@@ -18,12 +26,9 @@ _COLUMNS = {
     "log_marginal": "The log marginal likelihood under the Jeffreys prior. Larger is better.",
     "bayes_factor": "The evidence for the model, relative to the person's best.",
     "frequency": "The share of the population that the model describes; low to high is its 95% interval.",
-    "exceedance": "The probability that the model is the most frequent.",
-    "omnibus_risk": "The probability that all models are equally frequent.",
-    "protected_exceedance": "The exceedance probability, allowing for that risk.",
     "penalty_difference": "The first model's penalty less the second's, on the log-likelihood's scale.",
     "bias_se spread": "bias is the median error of the estimates, and bias_se its standard error. spread is "
-    "half the distance between the errors' 16% and 84% points.",
+    "1.48 times the errors' median absolute deviation, which for normal errors is their standard deviation.",
     "infinite": "The share of estimates that are infinite.",
     "mcse": "The Monte Carlo standard error.",
     "r_hat": "How far the chains disagree; 1 is full agreement.",
@@ -32,10 +37,13 @@ _COLUMNS = {
 }
 
 
-def explain_columns(columns: Iterable[str]) -> dict[str, str]:
+def explain_columns(columns: Iterable[str], own: Mapping[str, str]) -> dict[str, str]:
     """The meaning of each of these columns that needs one. Columns that share a meaning are joined."""
-    present = set(columns)
+    headings = set(columns)
+    present = headings - set(own)
     found = {
         ", ".join(name for name in names.split() if name in present): text for names, text in _COLUMNS.items()
     }
-    return {names: text for names, text in found.items() if names}
+    return {names: text for names, text in found.items() if names} | {
+        name: text for name, text in own.items() if name in headings
+    }

@@ -1,16 +1,20 @@
 """The methods paragraph of each kind of result, and the works that it cites."""
 
 import platform
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import metadata
 
 import recmem_bayes
+from recmem_bayes.base.words import listed
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.model import Model
 from recmem_bayes.engine.fit import Fit
-from recmem_bayes.studies.compare import EVIDENCE, Comparison
+from recmem_bayes.studies.comparison import EVIDENCE, Comparison
 from recmem_bayes.studies.complexity import Complexity, Cost
+from recmem_bayes.studies.group.misfit import LEVEL
+from recmem_bayes.studies.group.ranking import DECISIVE, DECISIVE_ERRORS
+from recmem_bayes.studies.group.verdict import POPULATION, Verdict
 from recmem_bayes.studies.mimicry import Mimicry
 from recmem_bayes.studies.plan import Plan
 from recmem_bayes.studies.recover import Recovery
@@ -48,12 +52,19 @@ _ENGINE = ("NumPy", "SciPy", "Numba")
 
 @dataclass(frozen=True)
 class Methods:
-    """Sentences on how a result was made, and what a reader needs to make it again."""
+    """Sentences on how a result was made, and what a reader needs to make it again.
+
+    Attributes:
+        works: Further references, by the citations that the sentences use.
+        software: The versions that made the result, if they are not those installed now.
+    """
 
     sentences: Sequence[str]
     seed: int | None = None
     models: Sequence[Model] = ()
     libraries: Sequence[str] = _ENGINE
+    works: Mapping[str, str] = field(default_factory=dict)
+    software: str = ""
 
     @property
     def paragraph(self) -> str:
@@ -61,19 +72,16 @@ class Methods:
         versions = ", ".join(f"{name} {metadata.version(name)}" for name in self.libraries)
         software = f"recmem-bayes {recmem_bayes.__version__} (Python {platform.python_version()}, {versions})"
         seed = "" if self.seed is None else f", with the random seed {self.seed}"
-        return " ".join([*filter(None, self.sentences), f"The analysis used {software}{seed}."])
+        return " ".join(
+            [*filter(None, self.sentences), f"The analysis used {self.software or software}{seed}."]
+        )
 
     @property
     def references(self) -> list[str]:
         """The works that the paragraph cites, and those that the models' files name."""
-        cited = {work for citation, work in _WORKS.items() if citation in " ".join(self.sentences)}
+        known = {**_WORKS, **self.works}
+        cited = {work for citation, work in known.items() if citation in " ".join(self.sentences)}
         return sorted(cited | {work for model in self.models for work in model.references})
-
-
-def listed(names: Iterable[str]) -> str:
-    """ "a, b and c", with quotation marks around a name of several words."""
-    *others, last = (f"“{name}”" if " " in name else name for name in names)
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def about_data(data: Data) -> str:
@@ -113,19 +121,11 @@ def of_comparison(result: Comparison) -> Methods:
     costs = [cost for table in result.costs.values() for cost in table.values()]
     sentences = [about_data(result.data), _fitting(subject, result.data)]
     sentences += ["AIC and BIC were computed from the fits.", *_penalties(costs)]
-    sentences.append("Scores that differed by less than twice the error of their difference counted as tied.")
     if EVIDENCE in result.scores:
         sentences.append("Marginal likelihoods under the Jeffreys prior were found by importance sampling.")
-    if len(result.data) > 1:
-        count = len(result.left_out)
-        excluded = f", without {count} whose data could not be used" * bool(count)
-        sentences.append(f"Scores were summed over {result.counted.sum():,} people{excluded}.")
-    if len(result.data) > 1 and several:
-        stand_in = ", with −NML in place of the log evidence" * (EVIDENCE not in result.scores)
-        sentences.append(
-            "The models' frequencies in the population were estimated by random-effects model selection "
-            f"(Rigoux et al., 2014){stand_in}."
-        )
+    if count := len(result.left_out):
+        sentences.append(f"The data of {count} {'people' if count > 1 else 'person'} could not be used.")
+    sentences += _verdict(result.verdict())
     libraries = _ENGINE + ("PyMC",) * (EVIDENCE in result.scores)
     return Methods(sentences, result.seed, [fit.likelihood.model for fit in result.fits.values()], libraries)
 
@@ -180,24 +180,62 @@ def of_mimicry(result: Mimicry) -> Methods:
     return Methods(sentences, result.seed)
 
 
+def _verdict(verdict: Verdict) -> list[str]:
+    misfit = (
+        "The best model's fit was tested by its G², summed over people, against a parametric bootstrap, at "
+        f"the {LEVEL:.0%} level."
+    )
+    if len(verdict.fits) == 1:
+        return [misfit]
+    if verdict.basis != POPULATION:
+        return [
+            f"Models were ranked by {verdict.basis}. One was ruled out if it was more than {DECISIVE:g} behind the "
+            "best, on the log-likelihood's scale, both in that score and in its maximum likelihood.",
+            misfit,
+        ]
+    return [
+        "Because penalties summed over people favour inflexible models, the models were ranked by how well "
+        f"they predicted the {verdict.people:,} people instead.",
+        "Under each model, people's transformed parameters were taken to be multivariate normal, and that "
+        "population was estimated under weak priors, with each person's parameters integrated out by "
+        "importance sampling.",
+        "A model's score was the sum of each person's log marginal likelihood under the population of the "
+        "other people (approximate leave-one-person-out cross-validation), less half the log of the number "
+        "of people for each of a person's parameters.",
+        f"A model was ruled out if it was more than {DECISIVE:g} behind the best, and more than "
+        f"{DECISIVE_ERRORS:g} standard errors of that difference over people.",
+        misfit,
+        "The models' frequencies were estimated from the same populations by random-effects model selection "
+        "(Rigoux et al., 2014), with Gibbs sampling.",
+    ]
+
+
 def _fitting(subject: str, data: Data) -> str:
     counts = "each person's counts" if len(data) > 1 else "the counts"
     return f"{subject} fitted to {counts}, without correction, by maximum likelihood (Dunn, 2010)."
 
 
 def _penalties(costs: Sequence[Cost]) -> list[str]:
-    sampled = [cost.nml.se for cost in costs if cost.nml.method != "exact"]
-    nml = "complete enumeration"
-    if sampled:
-        nml = f"{nml} or by " * (len(sampled) < len(costs))
-        nml += f"importance sampling (standard errors of at most {max(sampled):.2g})"
-    return [
+    fias, nmls = (
+        [each for each in pair if not each.missing]
+        for pair in zip(*((c.fia, c.nml) for c in costs), strict=True)
+    )
+    sentences = [
         "Flexibility was measured by the Fisher information approximation (FIA; Rissanen, 1996) and by "
         "normalized maximum likelihood (NML; Myung et al., 2006), as applied to recognition memory before "
-        "(Klauer & Kellen, 2011).",
-        f"FIA penalties were found by quasi-Monte Carlo integration (standard errors of at most "
-        f"{max(cost.fia.se for cost in costs):.2g}), and NML penalties by {nml}.",
+        "(Klauer & Kellen, 2011)."
     ]
+    if fias:
+        error = f"simulation errors of at most {max(each.se for each in fias):.2g}"
+        sentences.append(f"FIA penalties were found by quasi-Monte Carlo integration ({error}).")
+    ways = ["complete enumeration"] * any(each.method == "exact" for each in nmls)
+    if sampled := [each.se for each in nmls if each.method != "exact"]:
+        ways.append(f"importance sampling (simulation errors of at most {max(sampled):.2g})")
+    if ways:
+        sentences.append(f"NML penalties were found by {' or by '.join(ways)}.")
+    if len(fias) + len(nmls) < 2 * len(costs):
+        sentences.append("Some penalties could not be computed, and are reported as missing.")
+    return sentences
 
 
 def _simulating(source: str) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """Saving any result as a report, or as its main figure."""
 
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from matplotlib.figure import Figure
 from recmem_bayes.base.errors import RecmemError, whole_number
 from recmem_bayes.base.files import PathLike, replacing
 from recmem_bayes.base.result import Result
+from recmem_bayes.bayes.results import is_posterior
 from recmem_bayes.core.data import Data
 from recmem_bayes.engine.fit import Fit
 from recmem_bayes.io.write import check_writable
@@ -20,9 +20,9 @@ from recmem_bayes.present.files import figure_bytes
 from recmem_bayes.present.pages import page
 from recmem_bayes.present.residuals import plot_residuals
 from recmem_bayes.present.roc import plot_roc
-from recmem_bayes.present.scores import plot_flexibility, plot_penalties
+from recmem_bayes.present.scores import plot_flexibility, plot_penalties, plot_verdict
 from recmem_bayes.present.simulations import plot_mimicry, plot_plan, plot_recovery
-from recmem_bayes.studies.compare import Comparison
+from recmem_bayes.studies.comparison import Comparison
 from recmem_bayes.studies.complexity import Complexity
 from recmem_bayes.studies.mimicry import Mimicry
 from recmem_bayes.studies.plan import Plan
@@ -32,8 +32,10 @@ REPORT_ENDINGS = (".html", ".htm")
 PLOT_ENDINGS = (".pdf", ".svg", ".png")
 _MAIN_PLOTS: dict[type, Callable[[Any], Axes]] = {
     Data: plot_roc,
-    Fit: lambda fit: plot_residuals(fit) if fit.data.layout.kind == "trees" else plot_roc(fit),
-    Comparison: plot_flexibility,
+    Fit: lambda fit: plot_roc(fit) if fit.data.layout.is_roc else plot_residuals(fit),
+    Comparison: lambda result: (
+        plot_verdict(result) if result.verdict().people > 1 else plot_flexibility(result)
+    ),
     Complexity: plot_penalties,
     Recovery: plot_recovery,
     Plan: plot_plan,
@@ -47,7 +49,7 @@ def report(result: Any, path: PathLike) -> None:
     with matplotlib.style.context("default"):
         if isinstance(result, Result):
             content = page(result)
-        elif _is_posterior(result):
+        elif is_posterior(result):
             from recmem_bayes.present.posterior_page import posterior_page  # loads PyMC
 
             content = posterior_page(result)
@@ -72,20 +74,15 @@ def save_plot(result: Any, path: PathLike, *, dpi: int = 300) -> None:
 
 
 def _main_plot(result: Any) -> Axes:
-    if _is_posterior(result):
+    if is_posterior(result):
         from recmem_bayes.present import posterior  # loads PyMC
 
-        if posterior.is_hierarchical(result) and posterior.data_of(result).layout.kind != "trees":
+        if posterior.is_hierarchical(result) and posterior.data_of(result).layout.is_roc:
             return posterior.plot_population_roc(result)
         return posterior.plot_predictive(result)
     if type(result) not in _MAIN_PLOTS:
         raise RecmemError(f"There is no plot of a {type(result).__name__}; a report shows its tables.")
     return _MAIN_PLOTS[type(result)](result)
-
-
-def _is_posterior(result: Any) -> bool:
-    """Nobody holds a DataTree unless xarray is loaded, so other results need not wait for it."""
-    return "xarray" in sys.modules and isinstance(result, sys.modules["xarray"].DataTree)
 
 
 def _path(path: Any) -> PathLike:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,7 +54,10 @@ class Part:
 
 @dataclass
 class Page:
-    """A report. With `warning`, the conclusion is that the result cannot be relied on."""
+    """A report. With `warning`, the conclusion is that the result cannot be relied on.
+
+    `glossary` explains columns, by their headings, where the usual glossary does not or would be wrong.
+    """
 
     title: str
     subject: str
@@ -62,6 +66,7 @@ class Page:
     notes: list[str]
     methods: Methods
     warning: bool = False
+    glossary: Mapping[str, str] = field(default_factory=dict)
 
     def html(self) -> str:
         """The page, which fetches nothing and runs no script."""
@@ -76,7 +81,7 @@ class Page:
         return environment.get_template("report.html").render(
             page=self,
             notes=[note for note in dict.fromkeys(self.notes) if note not in self.conclusion],
-            glossary=explain_columns(column for table in tables for column in table.columns),
+            glossary=explain_columns((name for table in tables for name in table.columns), self.glossary),
             widest=max((len(table.columns) for table in tables), default=0),
         )
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from recmem_bayes.base.result import Result
 from recmem_bayes.core.data import Data
+from recmem_bayes.core.layout import BINARY
 from recmem_bayes.engine.fit import Fit
 from recmem_bayes.present import methods
 from recmem_bayes.present.choice import choose
@@ -17,15 +18,21 @@ from recmem_bayes.present.page import Grid, Page, Part, grid, picture
 from recmem_bayes.present.panels import MOST_PANELS, caterpillars, gallery
 from recmem_bayes.present.residuals import plot_residuals
 from recmem_bayes.present.roc import plot_roc, plot_zroc
-from recmem_bayes.present.scores import plot_flexibility, plot_penalties, plot_scores
+from recmem_bayes.present.scores import plot_flexibility, plot_penalties, plot_scores, plot_verdict
 from recmem_bayes.present.simulations import plot_mimicry, plot_plan, plot_recovery
-from recmem_bayes.studies.compare import Comparison
+from recmem_bayes.studies import overview
+from recmem_bayes.studies.comparison import Comparison
 from recmem_bayes.studies.complexity import Complexity
 from recmem_bayes.studies.mimicry import Mimicry
 from recmem_bayes.studies.plan import Plan
 from recmem_bayes.studies.recover import Recovery
 
 _ALPHA = 0.05
+_FREQUENCIES = {
+    "chance most common": "The probability that the model is the most common one (its exceedance probability).",
+    "protected chance": "The same, allowing for the chance that all models are equally common.",
+    "mcse": "The simulation error of the frequency and of those chances.",
+}
 
 
 @singledispatch
@@ -40,7 +47,7 @@ def page(result: Result) -> Page:
 @page.register
 def _data(result: Data) -> Page:
     parts = [Part("Counts, summed over people", tables=_tables(result))]
-    if result.layout.kind != "trees":
+    if result.layout.is_roc:
         parts.insert(0, _curves(result))
     how = methods.Methods([methods.about_data(result)])
     return Page("Data", "", f"{result.describe()}.", parts, _data_notes(result), how)
@@ -68,20 +75,25 @@ def _fit(result: Fit) -> Page:
 
 @page.register
 def _comparison(result: Comparison) -> Page:
-    # A terminal shows the most important table last; a page shows it first.
-    sections = result.sections()[:: -1 if len(result.data) > 1 else 1]
-    title, main = sections[0]
-    first = [name for name in main if name in ("model", "n_params") or name.startswith("nml")]
-    tables = [grid(title, main[[*first, *main.columns.drop(first)]]), *starmap(grid, sections[1:])]
-    ranking = Part("Which model is best?", tables=tables[:1])
-    if len(result.models) > 1:
+    verdict = result.verdict()
+    main = Part("Which models do the data leave standing?", tables=_tables(result)[::-1])
+    people = Part("Each person alone", tables=list(starmap(grid, overview.all_sections(result)[::-1])))
+    if len(result.models) > 1 and verdict.people > 1:
+        gaps = "How far each model is behind the best, with one standard error over people."
+        main.pictures.append(picture(plot_verdict(result), gaps))
+        people.text = (
+            "These scores judge each person's data alone. With few trials they favour inflexible models, and "
+            "so do their sums, however many people there are."
+        )
+    if len(result.models) > 1 and np.isfinite(result.scores["nml"][0][result.counted]).all():
         scores = "How far each model's NML is above the best one's. Smaller is better."
         trade = "Fit against flexibility. Their sum is NML, but for a constant: lower left is better."
-        ranking.pictures = [picture(plot_scores(result), scores), picture(plot_flexibility(result), trade)]
-    parts = [ranking, _curves(result), Part("Further tables", tables=tables[1:])]
-    notes = [*result.remarks(), *_data_notes(result.data)]
+        people.pictures = [picture(plot_scores(result), scores), picture(plot_flexibility(result), trade)]
+    parts = [main, _curves(result), people]
+    notes = [*overview.all_notes(result), *_data_notes(result.data)]
     how = methods.of_comparison(result)
-    return Page("Model comparison", result.data.describe(), result.conclusion(), parts, notes, how)
+    subject = result.data.describe()
+    return Page("Model comparison", subject, result.conclusion(), parts, notes, how, glossary=_FREQUENCIES)
 
 
 @page.register
@@ -162,10 +174,10 @@ def _curves(result: Data | Fit | Comparison) -> Part:
     """The ROCs, distributions and residuals, as far as the data and the model have them."""
     choice = choose(result)
     part, pooled = Part("Data and fitted models" if choice.fits else "ROC"), len(choice.rows) > 1
-    if choice.data.layout.kind != "trees":
+    if choice.data.layout.is_roc:
         caption = "The ROC. Bars are 95% binomial intervals."
         caption += " Crosses mark the fitted rates." * (len(choice.fits) == 1)
-        caption += " Numbers or names mark the bias levels." * (choice.data.layout.kind == "binary")
+        caption += " Numbers or names mark the bias levels." * (choice.data.layout.task == BINARY)
         part.pictures += [picture(plot_roc(result), caption), picture(plot_zroc(result), "The z-ROC.")]
         if pooled:
             part.text = (
@@ -186,7 +198,7 @@ def _curves(result: Data | Fit | Comparison) -> Part:
 def _worst(result: Fit) -> list[Part]:
     data = result.data
     rows = [row for row in np.argsort(-result.g2, kind="stable") if row not in data.unusable()][:MOST_PANELS]
-    if len(rows) < 2 or data.layout.kind == "trees":
+    if len(rows) < 2 or not data.layout.is_roc:
         return []
     people = [data.ids[row] for row in rows]
     figure = gallery(people, lambda who, ax: plot_roc(result, who, ax=ax), "False-alarm rate", "Hit rate")

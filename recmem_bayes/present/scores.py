@@ -8,14 +8,41 @@ from matplotlib.patches import Patch
 from recmem_bayes.base.errors import RecmemError, suggest
 from recmem_bayes.present.choice import expect, ranking, rows_of, whose
 from recmem_bayes.present.style import GREY, PALE, SMALL, Key, axes, label, legend, look, name_ticks, shown
-from recmem_bayes.studies.compare import EVIDENCE, Comparison
+from recmem_bayes.studies.comparison import EVIDENCE, Comparison
 from recmem_bayes.studies.complexity import Complexity
+from recmem_bayes.studies.group.verdict import POPULATION
 from recmem_bayes.studies.scores import win_shares
 
 # Steps of the distance from a person's best score, on the log-likelihood's scale, and their shades.
 _STEPS = (1, 3, 10)
 _SHADES = ("#08264f", "#4a90c4", "#a5cbe4", "#e1edf6", "#ffffff")
 _NAMED_PEOPLE = 60
+
+
+def plot_verdict(result: Comparison, *, ax: Axes | None = None) -> Axes:
+    """How far each model is behind the best, with one standard error over people, and which are ruled out."""
+    verdict = expect(result, Comparison, "compare").verdict()
+    table = verdict.to_frame()
+    ax, places, key = axes(ax, 6.6, 1.4 + 0.3 * len(table)), np.arange(len(table)), Key()
+    ax.hlines(places, table.delta - table.delta_se, table.delta + table.delta_se, GREY, linewidth=1)
+    for name, rows, style in (
+        ("Left standing", ~table.ruled_out, look(0).points()),
+        ("Ruled out", table.ruled_out, look(0).points(markerfacecolor="white")),
+    ):
+        if rows.any():
+            key.append((ax.plot(table.delta[rows], places[rows], zorder=3, **style)[0], name))
+    ax.axvline(0, color=PALE, linewidth=1, zorder=0)
+    name_ticks(ax.yaxis, places, table.model.tolist())
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    measure = "predictive log-likelihood" if verdict.basis == POPULATION else verdict.basis
+    label(
+        ax,
+        whose(result.data.ids, np.flatnonzero(result.counted).tolist()),
+        f"Behind the best, in {measure}",
+        "",
+    )
+    legend(ax, key, "beside")
+    return ax
 
 
 def plot_scores(result: Comparison, criterion: str = "nml", *, ax: Axes | None = None) -> Axes:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,9 @@ from recmem_bayes.studies.candidates import Models, all_hypotheses, choose
 from recmem_bayes.studies.comparison import EVIDENCE, Comparison
 from recmem_bayes.studies.complexity import MISORDERED, Cost, costs
 from recmem_bayes.studies.scores import CRITERIA
+
+if TYPE_CHECKING:
+    from recmem_bayes.bayes.sampling.evidence import Evidence
 
 
 def compare(
@@ -60,15 +63,18 @@ def compare(
     with cluster(scheduler):
         table = costs(chosen, list(designs), se, fia_se, seed, jobs)
     scores, misordered, marks = _scores(data, fits, table)
-    if evidence:
-        scores[EVIDENCE], doubts = _evidence(data, chosen, seed, jobs)
+    marginals = _marginal_likelihoods(data, chosen, seed, jobs) if evidence else []
+    if marginals:
+        tables = [each.to_frame() for each in marginals]
+        scores[EVIDENCE] = np.array([[-each.log_marginal, each.se] for each in tables]).transpose(1, 2, 0)
+        doubts = np.array([each["flags"].tolist() for each in tables], dtype=str).T
         marks = np.char.strip(np.char.add(np.char.add(marks, "; "), doubts), "; ")
         lacking = np.flatnonzero(np.isnan(scores[EVIDENCE][0]).any(axis=1))
         left_out = {data.ids[row]: f"no evidence: {max(doubts[row], key=len)}" for row in lacking} | left_out
     by_name = {fit.model: fit for fit in fits}
     pairs = {name: (frozen(both[0]), frozen(both[1])) for name, both in scores.items()}
     marked = frozen(misordered), frozen(marks)
-    return Comparison(data, by_name, table, pairs, *marked, left_out, tuple(notes), seed, jobs, by)
+    return Comparison(data, by_name, table, pairs, *marked, left_out, tuple(notes), seed, jobs, by, marginals)
 
 
 def _scores(
@@ -113,10 +119,9 @@ def _left_out(data: Data, models: Sequence[Model]) -> dict[str, str]:
     return {data.ids[row]: reasons[row] for row in sorted(reasons)}
 
 
-def _evidence(data: Data, models: Sequence[Model], seed: int, jobs: int | None) -> tuple[Floats, NDArray[np.str_]]:
-    """−log evidence and its error, (2, person, model); and its flags."""
+def _marginal_likelihoods(
+    data: Data, models: Sequence[Model], seed: int, jobs: int | None
+) -> list["Evidence"]:
     from recmem_bayes.bayes.sampling.evidence import marginal_likelihood  # loads PyMC
 
-    tables = [marginal_likelihood(data, model, seed=seed, jobs=jobs).to_frame() for model in models]
-    both = np.array([[-table.log_marginal, table.se] for table in tables]).transpose(1, 2, 0)
-    return both, np.array([table["flags"].tolist() for table in tables], dtype=str).T
+    return [marginal_likelihood(data, model, seed=seed, jobs=jobs) for model in models]

@@ -1,9 +1,9 @@
 """The result of a comparison: each person's scores, their sums, and the verdict on the group."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ from recmem_bayes.studies.group.frequencies import model_frequencies, population
 from recmem_bayes.studies.group.verdict import POPULATION, Verdict
 from recmem_bayes.studies.scores import win_shares
 
+if TYPE_CHECKING:
+    from recmem_bayes.bayes.sampling.evidence import Evidence
+
 EVIDENCE = "evidence"
 
 
@@ -36,6 +39,7 @@ class Comparison(Result):
             the scores and their Monte Carlo errors, each (person, model).
         marks: What is wrong with a score, as text, (person, model).
         left_out: The ids of the people who are in no sum, each with the reason.
+        evidence: Each model's marginal likelihoods, if they were asked for.
         by: A trait whose values each get a verdict of their own when the comparison is printed.
     """
 
@@ -50,6 +54,7 @@ class Comparison(Result):
     seed: int
     jobs: int | None = None
     by: str | None = None
+    evidence: Sequence["Evidence"] = ()
     _verdicts: dict[bytes, Verdict] = field(default_factory=dict)
 
     @property
@@ -156,7 +161,9 @@ class Comparison(Result):
     def subgroups(self, by: str) -> dict[str, Bools]:
         """For each value of a trait, the people who have it and are counted."""
         values = np.array(self.data.trait(by))
-        return {value: self.counted & (values == value) for value in dict.fromkeys(values[self.counted].tolist())}
+        return {
+            value: self.counted & (values == value) for value in dict.fromkeys(values[self.counted].tolist())
+        }
 
     def details(self) -> Result:
         """Every table of the comparison. The comparison itself prints only a row per model."""
@@ -191,10 +198,10 @@ class Comparison(Result):
         columns["nml_se"] = self.scores["nml"][1][people].sum(axis=0)
         columns["nml_delta"] = columns["nml"] - np.fmin.reduce(columns["nml"])
         if EVIDENCE in self.scores:
-            cost, error = (array[people].sum(axis=0) for array in self.scores[EVIDENCE])
+            cost = self.scores[EVIDENCE][0][people].sum(axis=0)
             columns |= {
                 "log_marginal": -cost,
-                "log_marginal_se": error,
+                "log_marginal_se": [each.error_of_sum(people) for each in self.evidence],
                 "probability": special.softmax(-cost),
             }
         columns |= {f"{name}_wins": self._shares(name)[people].sum(axis=0) for name in self.scores}

@@ -52,7 +52,11 @@ def subgroup_table(result: Comparison, by: str) -> pd.DataFrame:
 def sections(result: Comparison) -> list[Section]:
     """The tables of the one screen."""
     people = result.verdict().people
-    title = f"Models, best first, with scores summed over {people:,} people" if people > 1 else "Models, best first"
+    title = (
+        f"Models, best first, with scores summed over {people:,} people"
+        if people > 1
+        else "Models, best first"
+    )
     tables = [(title, verdict_table(result))]
     if result.by:
         tables.insert(0, (f"The verdict for each {result.by}", subgroup_table(result, result.by)))
@@ -80,7 +84,9 @@ def remarks(result: Comparison) -> list[str]:
 
 def all_sections(result: Comparison) -> list[Section]:
     """Every table but the verdict's, from the most detailed to the least."""
-    tables = [("Each person's scores (smaller is better)", result.to_frame().drop(columns=["loglik", "fia_se"]))]
+    tables = [
+        ("Each person's scores (smaller is better)", result.to_frame().drop(columns=["loglik", "fia_se"]))
+    ]
     if len(result.costs) == 1:
         tables += Complexity(*next(iter(result.costs.items()))).sections()
     tables.append(("Each person's best model, and its lead", result.winners()))
@@ -101,7 +107,9 @@ def all_notes(result: Comparison) -> list[str]:
         notes.append(f'"{MISORDERED}" ({low}): {MISORDERED_MEANING}')
     if any(np.isnan(fit.p[fit.df > 0]).any() for fit in result.fits.values()):
         notes.append("p is left out where counts are too sparse for χ²; `fit` gives p_boot there.")
-    notes += dict.fromkeys(note for table in result.costs.values() for cost in table.values() for note in cost.notes)
+    notes += dict.fromkeys(
+        note for table in result.costs.values() for cost in table.values() for note in cost.notes
+    )
     notes += [f"Left out of the sums: {person} ({reason})." for person, reason in result.left_out.items()]
     return [*notes, *result.notes]
 

@@ -50,7 +50,9 @@ class NormalCoordinates:
     def cells(self, z: Floats) -> Floats:
         """Cell probabilities, (…, tree, category), at coordinates with the axes (…, coordinate)."""
         x = self.cube(z.reshape(-1, self.size))
-        found = self.program.evaluate(x, bias=1.3 * special.logit(x[:, : self.program.criteria])).probabilities
+        found = self.program.evaluate(
+            x, bias=1.3 * special.logit(x[:, : self.program.criteria])
+        ).probabilities
         return np.fmax(found, _SMALLEST_CELL).reshape(*z.shape[:-1], *found.shape[1:])
 
 

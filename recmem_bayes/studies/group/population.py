@@ -111,7 +111,9 @@ class Population:
         half_gaps = np.maximum(np.abs(logs[:, None] - logs) / 2, 1e-8)
         divided_differences = np.exp((logs[:, None] + logs) / 2) * np.sinh(half_gaps) / half_gaps
         rows, columns = np.triu_indices(self.size)
-        outer = axes[rows, :, None] * axes[columns, None, :] * np.where(rows == columns, 0.5, 1)[:, None, None]
+        outer = (
+            axes[rows, :, None] * axes[columns, None, :] * np.where(rows == columns, 0.5, 1)[:, None, None]
+        )
         return axes @ ((outer + outer.swapaxes(1, 2)) * divided_differences) @ axes.T
 
 
