@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Mapping
 
 _COLUMNS = {
-    "behind": "How much worse than the best model this one predicts the people, in log-likelihood. A gap of 3 "
-    "is odds of 20 to 1.",
+    "behind": "How much worse than the best model this one predicts the people, in log-likelihood. A gap of "
+    "3 is odds of 20 to 1.",
     "SE": "The standard error of that gap over people: how much it would vary with another sample.",
-    "verdict": "A model is ruled out where its gap is decisive. Those left standing cannot be told from the best.",
+    "verdict": "A model is ruled out where its gap is decisive. Those left standing cannot be told from the "
+    "best.",
     "weight": "The model's share of the evidence by NML. The weights add up to 1.",
     "G²": "The deviance from a perfect fit. Smaller is a closer fit.",
-    "NML": "Normalized maximum likelihood: misfit plus a penalty for all that the model could fit. Smaller is "
-    "better for one person; a sum over people leans towards inflexible models.",
+    "NML": "Normalized maximum likelihood: misfit plus a penalty for all that the model could fit. Smaller "
+    "is better for one person; a sum over people leans towards inflexible models.",
     "n_params": "The number of free parameters.",
     "loglik": "The maximum log-likelihood, without the multinomial coefficient.",
     "g2 df": "G², the deviance from a perfect fit, and its degrees of freedom.",

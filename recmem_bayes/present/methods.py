@@ -189,8 +189,9 @@ def _verdict(verdict: Verdict) -> list[str]:
         return [misfit]
     if verdict.basis != POPULATION:
         return [
-            f"Models were ranked by {verdict.basis}. One was ruled out if it was more than {DECISIVE:g} behind the "
-            "best, on the log-likelihood's scale, both in that score and in its maximum likelihood.",
+            f"Models were ranked by {verdict.basis}. One was ruled out if it was more than {DECISIVE:g} "
+            "behind the best, on the log-likelihood's scale, both in that score and in its maximum "
+            "likelihood.",
             misfit,
         ]
     return [

@@ -29,7 +29,8 @@ from recmem_bayes.studies.recover import Recovery
 
 _ALPHA = 0.05
 _FREQUENCIES = {
-    "chance most common": "The probability that the model is the most common one (its exceedance probability).",
+    "chance most common": "The probability that the model is the most common one (its exceedance "
+    "probability).",
     "protected chance": "The same, allowing for the chance that all models are equally common.",
     "mcse": "The simulation error of the frequency and of those chances.",
 }

@@ -80,7 +80,7 @@ def compare(
 def _scores(
     data: Data, fits: Sequence[Fit], table: Mapping[Design, Mapping[str, Cost]]
 ) -> tuple[dict[str, Floats], Bools, NDArray[np.str_]]:
-    """Each criterion's scores and errors, (2, person, model); where FIA misorders; and marks on the scores."""
+    """Each criterion's scores and errors, (2, person, model); where FIA misorders; and their marks."""
     shape = len(data), len(fits)
     scores = {name: np.full((2, *shape), np.nan) for name in CRITERIA}
     misordered, marks = np.zeros(shape, dtype=bool), np.full(shape, "", dtype=object)

@@ -39,7 +39,7 @@ def verdict_table(result: Comparison) -> pd.DataFrame:
 
 
 def subgroup_table(result: Comparison, by: str) -> pd.DataFrame:
-    """A row for each value of a trait: its best model, the others left standing, and whether the best fits."""
+    """A row for each value of a trait: its best model, whether that fits, and the others left standing."""
 
     def row(value: str, verdict: Verdict) -> list[object]:
         others = ", ".join(verdict.names(ruled_out=False)[1:]) or "none"
@@ -76,7 +76,8 @@ def remarks(result: Comparison) -> list[str]:
         lines.append(f"NML is missing or less precise than usual for {listed(short)}; {_DETAILS} says how.")
     if result.verdict().basis == POPULATION and len(result.models) > 1:
         lines.append(
-            '"behind" is how much worse a model predicts the people, in log-likelihood; SE is its error over people.'
+            '"behind" is how much worse a model predicts the people, in log-likelihood; SE is its error over '
+            "people."
         )
     lines.append(f"{_DETAILS} gives each person's scores.")
     return [*lines, "", *_verdict_lines(result)]
