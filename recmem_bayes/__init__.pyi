@@ -1,7 +1,7 @@
 from .base.errors import RecmemError as RecmemError
-from .bayes.results.datatree import load_posterior as load_posterior
-from .bayes.results.datatree import save_posterior as save_posterior
 from .bayes.results.loo import loo as loo
+from .bayes.results.storage import load_posterior as load_posterior
+from .bayes.results.storage import save_posterior as save_posterior
 from .bayes.results.summary import posterior_summary as posterior_summary
 from .bayes.sampling.evidence import marginal_likelihood as marginal_likelihood
 from .bayes.sampling.posterior import pymc_model as pymc_model

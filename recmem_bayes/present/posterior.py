@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
@@ -11,8 +10,16 @@ from matplotlib.ticker import MaxNLocator
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError, suggest, whole_number
 from recmem_bayes.bayes.model.variables import unused_name
-from recmem_bayes.bayes.results.datatree import SAMPLE, data_of, likelihood_of, values_of, with_people
-from recmem_bayes.bayes.sampling.prior import sample_prior
+from recmem_bayes.bayes.results import is_posterior
+from recmem_bayes.bayes.results.datatree import (
+    SAMPLE,
+    Posterior,
+    data_of,
+    is_hierarchical,
+    likelihood_of,
+    values_of,
+    with_people,
+)
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.design import Design, check_design
 from recmem_bayes.core.likelihood import Likelihood, likelihood
@@ -42,7 +49,7 @@ _CURVES = 300
 _ACROSS = np.sin(np.linspace(0, np.pi / 2, 81)) ** 2
 
 
-def plot_predictive(tree: xr.DataTree, person: object = None, *, ax: Axes | None = None) -> Axes:
+def plot_predictive(tree: Posterior, person: object = None, *, ax: Axes | None = None) -> Axes:
     """The observed ROC points, each with a cross that spans 95% of its replicates on either axis.
 
     One person's plot adds their posterior curve. A tree model has no ROC, so its cells are shown instead.
@@ -81,7 +88,7 @@ def plot_predictive(tree: xr.DataTree, person: object = None, *, ax: Axes | None
 
 
 def plot_prior_roc(
-    source: xr.DataTree | ModelLike,
+    source: Posterior | ModelLike,
     design: Design | None = None,
     *,
     draws: int = 100,
@@ -95,9 +102,11 @@ def plot_prior_roc(
             in `design`.
     """
     draws = whole_number("draws", draws, 1, 10_000)
-    if isinstance(source, xr.DataTree):
+    if is_posterior(source):
         model, values = likelihood_of(source), values_of(source, "prior")
     else:
+        from recmem_bayes.bayes.sampling.prior import sample_prior  # loads PyMC
+
         model = likelihood(get_model(source), check_design(design).layout)
         table = sample_prior(model.model, check_design(design), draws, seed)
         columns = {**{name: name for name in model.criteria}, **model.reported}
@@ -110,7 +119,7 @@ def plot_prior_roc(
     return ax
 
 
-def plot_population_roc(tree: xr.DataTree, *, ax: Axes | None = None) -> Axes:
+def plot_population_roc(tree: Posterior, *, ax: Axes | None = None) -> Axes:
     """A hierarchical model's ROC at the group's medians, with its 95% band, over each person's own."""
     model = _hierarchical(tree)
     ax = roc_axes(ax, f"{shown(model.model.name)}: the population")
@@ -125,7 +134,7 @@ def plot_population_roc(tree: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_shrinkage(tree: xr.DataTree, parameter: str | None = None, *, ax: Axes | None = None) -> Axes:
+def plot_shrinkage(tree: Posterior, parameter: str | None = None, *, ax: Axes | None = None) -> Axes:
     """How a hierarchical model moves each person from their own best fit towards the group.
 
     Args:
@@ -165,7 +174,7 @@ def plot_shrinkage(tree: xr.DataTree, parameter: str | None = None, *, ax: Axes 
     return ax
 
 
-def plot_effects(tree: xr.DataTree, *, ax: Axes | None = None) -> Axes:
+def plot_effects(tree: Posterior, *, ax: Axes | None = None) -> Axes:
     """The effects of conditions and traits on the group's medians, with 50% and 95% intervals."""
     if not (found := effects(tree)):
         raise RecmemError("This posterior has no effects: it has neither conditions nor `effects` of traits.")
@@ -181,12 +190,7 @@ def plot_effects(tree: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def is_hierarchical(tree: xr.DataTree) -> bool:
-    """Whether the people of this posterior come from a population."""
-    return tree.attrs.get("prior") == "hierarchical"
-
-
-def effects(tree: xr.DataTree) -> dict[str, Floats]:
+def effects(tree: Posterior) -> dict[str, Floats]:
     """Each effect's draws, by its name."""
     if (name := unused_name(_hierarchical(tree), "effect")) not in tree["posterior"]:
         return {}
@@ -197,20 +201,20 @@ def effects(tree: xr.DataTree) -> dict[str, Floats]:
     }
 
 
-def replicated(tree: xr.DataTree) -> Floats:
+def replicated(tree: Posterior) -> Floats:
     """Posterior predictive counts, (person, draw, tree, category)."""
     counts = tree["posterior_predictive"][unused_name(likelihood_of(tree), "counts")]
     values = with_people(counts).transpose("id", *SAMPLE, ...).values
     return values.reshape(len(values), -1, *values.shape[3:])
 
 
-def sampled(tree: xr.DataTree) -> list[int]:
+def sampled(tree: Posterior) -> list[int]:
     """The positions of the people who have responses and a posterior."""
     known = np.isfinite([draws[0, 0] for draws in values_of(tree).values()]).any(axis=0)
     return np.flatnonzero(known & data_of(tree).trials.any(axis=1)).tolist()
 
 
-def _hierarchical(tree: xr.DataTree) -> Likelihood:
+def _hierarchical(tree: Posterior) -> Likelihood:
     model = likelihood_of(tree)
     if not is_hierarchical(tree):
         raise RecmemError("This plot needs a population: sample with hierarchical=True.")

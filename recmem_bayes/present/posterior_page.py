@@ -4,10 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from recmem_bayes.base.arrays import Bools, Floats
-from recmem_bayes.bayes.results.datatree import SAMPLE, data_of, likelihood_of, values_of, with_people
+from recmem_bayes.bayes.results.datatree import (
+    SAMPLE,
+    Posterior,
+    data_of,
+    is_hierarchical,
+    likelihood_of,
+    values_of,
+    with_people,
+)
 from recmem_bayes.bayes.results.summary import posterior_summary
 from recmem_bayes.present import chains
 from recmem_bayes.present.methods import Methods, about_data
@@ -16,7 +23,6 @@ from recmem_bayes.present.panels import MOST_PANELS, as_panel, caterpillars, gal
 from recmem_bayes.present.posterior import (
     INTERVAL,
     effects,
-    is_hierarchical,
     plot_effects,
     plot_population_roc,
     plot_predictive,
@@ -35,7 +41,7 @@ _PRIORS = {
 }
 
 
-def posterior_page(tree: xr.DataTree) -> Page:
+def posterior_page(tree: Posterior) -> Page:
     """The report on what `sample` returned."""
     summary, model, data = posterior_summary(tree), likelihood_of(tree), data_of(tree)
     values, people = values_of(tree), summary.diagnostics()
@@ -60,7 +66,7 @@ def posterior_page(tree: xr.DataTree) -> Page:
     return Page(title, data.describe(), summary.verdict, parts, notes, _methods(tree), not summary.converged)
 
 
-def _population(tree: xr.DataTree) -> Part:
+def _population(tree: Posterior) -> Part:
     part, model = Part("The population"), likelihood_of(tree)
     if model.layout.kind != "trees":
         caption = "The ROC at the group's medians, with its 95% band. Thin lines are the people."
@@ -84,7 +90,7 @@ def _population(tree: xr.DataTree) -> Part:
     return part
 
 
-def _predictions(tree: xr.DataTree) -> Part:
+def _predictions(tree: Posterior) -> Part:
     data, rows = data_of(tree), sampled(tree)
     roc, summed = data.layout.kind != "trees", ", summed over people" * (len(rows) > 1)
     caption = (
@@ -106,7 +112,7 @@ def _predictions(tree: xr.DataTree) -> Part:
     return part
 
 
-def _convergence(tree: xr.DataTree, people: pd.DataFrame) -> list[Part]:
+def _convergence(tree: Posterior, people: pd.DataFrame) -> list[Part]:
     """The chains of the population, and of the people whose chains are worst."""
     diverging, values, prior = tree["sample_stats"]["diverging"], values_of(tree), values_of(tree, "prior")
     worst = people.iloc[sampled(tree)].sort_values(["converged", "ess_bulk"]).head(_PEOPLE_IN_DETAIL)
@@ -151,7 +157,7 @@ def _chains(
     return part
 
 
-def _samplers(tree: xr.DataTree) -> str:
+def _samplers(tree: Posterior) -> str:
     """Only the No-U-Turn sampler has a step size. Someone who was not sampled has no density either."""
     statistics = tree["sample_stats"]
     stepped = statistics["step_size"].notnull()
@@ -163,7 +169,7 @@ def _samplers(tree: xr.DataTree) -> str:
     )
 
 
-def _methods(tree: xr.DataTree) -> Methods:
+def _methods(tree: Posterior) -> Methods:
     model, sizes = likelihood_of(tree).model, tree["posterior"].sizes
     sentences = [
         about_data(data_of(tree)),

@@ -6,8 +6,10 @@ The figures are for three bias levels with 20 trials per cell, and come from imp
 from math import inf
 
 import numpy as np
+import xarray as xr
 
 import recmem_bayes as rb
+from recmem_bayes.bayes.results.datatree import group_of
 from recmem_bayes.core.design import Layout
 from recmem_bayes.core.tree_files import tree_model
 
@@ -15,6 +17,12 @@ from recmem_bayes.core.tree_files import tree_model
 def person(hits, false_alarms, trials=20, **keywords):
     hits, false_alarms = np.array(hits), np.array(false_alarms)
     return rb.Data.binary(hits, trials - hits, false_alarms, trials - false_alarms, **keywords)
+
+
+def assert_same(one, other):
+    assert (type(one), set(one), one.attrs) == (type(other), set(other), other.attrs)
+    for name in one:
+        xr.testing.assert_identical(group_of(one, name), group_of(other, name))
 
 
 def worst_mass_error(draws, quantiles):

@@ -3,7 +3,6 @@ import dataclasses
 import numpy as np
 import pymc as pm
 import pytest
-import xarray as xr
 from scipy import stats
 
 import recmem_bayes as rb
@@ -15,7 +14,7 @@ from recmem_bayes.bayes.results.datatree import values_of
 from recmem_bayes.core.design import Layout
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.predictions import probabilities
-from tests.bayes.cases import CLASSES, DESIGN, DICE, LINE
+from tests.bayes.cases import CLASSES, DESIGN, DICE, LINE, assert_same
 
 PEOPLE = 40
 
@@ -71,7 +70,7 @@ def test_people_are_shrunk_toward_their_group(study, tree):
 def test_file_prior_and_loo(tree, tmp_path):
     rb.save_posterior(tree, tmp_path / "group.nc")
     opened = rb.load_posterior(tmp_path / "group.nc")
-    xr.testing.assert_identical(opened, tree)
+    assert_same(opened, tree)
     assert values_of(opened, "prior", "_group")["c1"].shape == (1, 1000)
     before = opened["prior"]["population_mean"].sel(coordinate="mu[weak]").values.ravel()
     assert stats.kstest(before, stats.norm(1, 1).cdf).statistic < 0.06

@@ -11,7 +11,7 @@ import recmem_bayes as rb
 from recmem_bayes.bayes.compile.density import density
 from recmem_bayes.bayes.compile.kernel import Kernel
 from recmem_bayes.bayes.model.backend import TENSORS, without_c
-from recmem_bayes.bayes.model.individual import apply_priors
+from recmem_bayes.bayes.model.priors import apply_priors
 from recmem_bayes.core.design import Layout
 from recmem_bayes.core.fisher import log_det_information
 from recmem_bayes.core.likelihood import likelihood

@@ -7,7 +7,6 @@ import arviz_stats
 import numpy as np
 import pymc as pm
 import pytest
-import xarray as xr
 from scipy import stats
 
 import recmem_bayes as rb
@@ -16,7 +15,7 @@ from recmem_bayes.bayes.results.datatree import data_of, likelihood_of, values_o
 from recmem_bayes.bayes.sampling import individual, nuts
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.predictions import probabilities
-from tests.bayes.cases import BLOCKS, BOTH, CASES, DICE, LINE, ODDS, QUANTILES, worst_mass_error
+from tests.bayes.cases import BLOCKS, BOTH, CASES, DICE, LINE, ODDS, QUANTILES, assert_same, worst_mass_error
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -96,10 +95,12 @@ def test_one_bad_person_does_not_stop_the_others(mixed, mixed_tree):
 
 
 def test_a_sampler_that_fails_costs_one_person(monkeypatch, capsys):
-    def run_chains(kernel, counts, *arguments):
-        if counts[0, 0, 1] == 9:
-            raise RuntimeError("All initialization points failed")
-        return nuts.run_chains(kernel, counts, *arguments)
+    failures = [RuntimeError("All initialization points failed")]
+
+    def run_chains(*arguments):
+        if failures:
+            raise failures.pop()
+        return nuts.run_chains(*arguments)
 
     monkeypatch.setattr(individual, "run_chains", run_chains)
     assert rb.sample(BOTH, "evsdt", jobs=1)["diagnostics"]["converged"].values.tolist() == [False, True]
@@ -110,7 +111,7 @@ def test_a_sampler_that_fails_costs_one_person(monkeypatch, capsys):
 
 def test_it_tries_harder_and_admits_failure(monkeypatch):
     monkeypatch.setattr(individual, "_CHEAP_DRAWS", 0)
-    monkeypatch.setattr(nuts, "_ACCEPTANCE", (0.3, 0.95, 0.99, 0.99))
+    monkeypatch.setattr(nuts, "_ACCEPTANCE", (0.3, 0.3, 0.95, 0.99, 0.99))
     mended = rb.posterior_summary(rb.sample(CASES["ceiling"], "uvsdt", jobs=1))
     assert mended.converged
     assert mended.diagnostics()["attempts"][0] > 1
@@ -129,14 +130,14 @@ def test_short_runs_are_not_called_converged():
 @pytest.mark.parametrize("data", [BOTH, CASES["typical"]])
 def test_a_seed_gives_one_result_at_any_jobs(data):
     one, two, other = (rb.sample(data, "evsdt", 200, seed=s, jobs=j) for s, j in [(1, 1), (1, 2), (2, 1)])
-    xr.testing.assert_identical(one, two)
+    assert_same(one, two)
     assert not one["posterior"]["mu"].equals(other["posterior"]["mu"])
 
 
 def test_netcdf_keeps_everything(mixed, mixed_tree, tmp_path):
     rb.save_posterior(mixed_tree, tmp_path / "posterior.nc")
     opened = rb.load_posterior(tmp_path / "posterior.nc")
-    xr.testing.assert_identical(opened, mixed_tree)
+    assert_same(opened, mixed_tree)
     assert repr(rb.posterior_summary(opened)) == repr(rb.posterior_summary(mixed_tree))
     assert data_of(opened).to_frame().equals(mixed.to_frame())
     assert data_of(opened.sel(id="b")).to_frame().equals(mixed.person("b").to_frame())
@@ -253,3 +254,13 @@ def test_ctrl_c_stops_the_samplers_of_other_threads(monkeypatch):
         rb.sample(people, "dpsdt", draws=100_000, jobs=2)
     assert 0 < len(samplers) < 4
     assert all(sampler.is_finished for sampler in samplers)
+
+
+def test_it_says_when_the_data_leave_a_parameter_to_the_prior(capsys):
+    old, new = [[0, 0, 0, 6], [20, 40, 80, 160]], [[0, 1, 4, 1], [130, 90, 60, 20]]
+    summary = rb.posterior_summary(rb.sample(rb.Data.ratings(old, new, ids=["few", "many"]), "uvsdt", jobs=1))
+    flags = summary.to_frame().set_index(["id", "parameter"])["flags"]
+    assert flags["few", "mu"] == "left to the prior; no useful mean"
+    assert not flags["many"].any()
+    for text in (repr(summary), capsys.readouterr().err):
+        assert "would give other intervals: mu for person few" in text

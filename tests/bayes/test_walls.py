@@ -1,6 +1,9 @@
+import numpy as np
+import pymc as pm
 import pytest
 
 import recmem_bayes as rb
+from recmem_bayes.bayes.model.backend import without_c
 from recmem_bayes.bayes.model.people import estimable_part
 from recmem_bayes.bayes.results.datatree import values_of
 from recmem_bayes.bayes.sampling.prior import prior_of
@@ -28,3 +31,14 @@ def test_every_chain_covers_both_sides_of_a_wall(name, data):
     values = values_of(tree)
     assert (values["c1"] < values["c2"]).reshape(4, -1).mean(axis=1) == pytest.approx(0.5, abs=0.07)
     assert tree["diagnostics"]["converged"].all()
+
+
+def test_plain_pymc_crosses_a_wall_or_refuses():
+    with without_c(), rb.pymc_model(person([15, 15], [5, 5]), "2htm"):
+        with pytest.raises(Exception, match=r"Use `rb\.sample`"):
+            pm.NUTS()
+        quiet = {"random_seed": 1, "progressbar": False, "compute_convergence_checks": False}
+        g = pm.sample(250, tune=30, chains=1, compile_kwargs={"mode": "NUMBA"}, **quiet)["posterior"][
+            "g"
+        ].values
+    assert np.count_nonzero(np.diff(g[0, :, 0] < g[0, :, 1])) > 20

@@ -1,191 +1,94 @@
-"""One person's density as machine code, to call from NumPy or from inside a model that nutpie samples."""
+"""A small PyTensor graph as machine code, to call from NumPy or from Numba."""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import llvmlite.binding as llvm
 import numba
 import numpy as np
-import pytensor.tensor as pt
 from llvmlite import ir
 from numba.extending import intrinsic
-from pytensor.graph.basic import Apply
-from pytensor.graph.op import Op
-from pytensor.link.numba.dispatch import numba_funcify
+from pytensor.tensor import TensorVariable
 
-from recmem_bayes.base.arrays import Floats, Ints
-from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.bayes.compile.unroll import Step, unroll
-
-_DOUBLE, _INDEX = ir.DoubleType(), ir.IntType(64)
-_SIGNATURE = ir.FunctionType(ir.VoidType(), [_DOUBLE.as_pointer()] * 3)
-_ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv", "neg": "fneg"}
-_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "neq": "!="}
-_LOGIC = {"and": "and_", "or": "or_", "invert": "not_"}
-_LIBRARY = {
-    **{name: name for name in ("exp", "expm1", "log", "log1p", "pow", "erf", "erfc", "sinh", "cosh", "tanh")},
-    "sqrt": "llvm.sqrt.f64",
-    "abs": "llvm.fabs.f64",
-    "trunc": "trunc",
-    "gammaln": "lgamma",
-}
-
-llvm.initialize_native_target()
-llvm.initialize_native_asmprinter()
+from recmem_bayes.base.arrays import Floats
+from recmem_bayes.bayes.compile.instructions import SIGNATURE, translate
+from recmem_bayes.bayes.compile.unroll import unroll
 
 
 class Kernel:
-    """A compiled function of a point and a person's data, given as PyTensor variables of fixed shape."""
+    """A compiled function of a point and its data, given as PyTensor variables of fixed shape.
 
-    def __init__(self, point: Any, data: Any, outputs: Sequence[Any]) -> None:
+    Attributes:
+        lanes: The points that one call works on, with the processor's vector instructions. Its arrays
+            then have the axes (element, lane).
+    """
+
+    def __init__(
+        self, point: TensorVariable, data: TensorVariable, outputs: Sequence[TensorVariable], lanes: int = 1
+    ) -> None:
         steps, results = unroll([point, data], outputs)
-        module = _translate(steps, results)
-        # The steps have no repeats, and most of the time goes to exp and log: optimising gains little.
-        machine = llvm.Target.from_default_triple().create_target_machine(opt=0, jit=True)
+        module = translate(steps, results, lanes)
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        target = llvm.Target.from_default_triple()
+        if lanes > 1:
+            features = llvm.get_host_cpu_features().flatten()
+            machine = target.create_target_machine(llvm.get_host_cpu_name(), features, opt=2, jit=True)
+        else:  # The steps have no repeats, and most of the time goes to exp and log: optimising gains little.
+            machine = target.create_target_machine(opt=0, jit=True)
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)
         self._engine.finalize_object()
         self._sizes = [math.prod(variable.type.shape) for variable in (point, data)]
         self.address = self._engine.get_function_address("kernel")
-        self.width = len(results)
+        self.width, self.lanes = len(results), lanes
 
     def __call__(self, points: Floats, data: np.ndarray) -> Floats:
-        """The outputs side by side, with a row for each row of `points`."""
+        """A row of outputs for each row of `points`. The data are one row for all, or a row for each."""
         x = np.array(points, dtype=float, order="C").reshape(-1, self._sizes[0])
-        y = np.array(data, dtype=float, order="C").reshape(self._sizes[1])
-        return _call_rows(self.address, x, y, self.width)
+        y = np.array(data, dtype=float, order="C").reshape(-1, self._sizes[1])
+        if self.lanes == 1:
+            return _call_rows(self.address, x, y, self.width)
+        outputs = self.on_blocks(
+            in_blocks(x, self.lanes), in_blocks(y[np.arange(len(x)) % len(y)], self.lanes)
+        )
+        return outputs.transpose(0, 2, 1).reshape(-1, self.width)[: len(x)]
+
+    def on_blocks(self, points: Floats, data: Floats) -> Floats:
+        """The outputs, given contiguous arrays. All have the axes (block, element, lane)."""
+        flat = (array.reshape(len(array), -1) for array in (points, data))
+        return _call_rows(self.address, *flat, self.width * self.lanes).reshape(-1, self.width, self.lanes)
 
 
-def _translate(steps: Sequence[Step], results: Sequence[int]) -> ir.Module:
-    """LLVM code for `void kernel(point, data, outputs)`."""
-    needed = set(results)
-    for position in reversed(range(len(steps))):
-        if position in needed and steps[position].operation not in ("constant", "input"):
-            needed.update(steps[position].arguments)
-    module = ir.Module()
-    function = ir.Function(module, _SIGNATURE, "kernel")
-    code = _Code(function.append_basic_block())
-    values: dict[int, Any] = {}
-    for position in sorted(needed):
-        operation, arguments = steps[position]
-        if operation == "constant":
-            values[position] = _DOUBLE(arguments[0])
-        elif operation == "input":
-            values[position] = code.load(code.gep(function.args[arguments[0]], [_INDEX(arguments[1])]))
-        else:
-            values[position] = code.operation(operation, [values[argument] for argument in arguments])
-    for at, position in enumerate(results):
-        code.store(code.number(values[position]), code.gep(function.args[2], [_INDEX(at)]))
-    code.ret_void()
-    return module
+def in_blocks(rows: np.ndarray, lanes: int) -> np.ndarray:
+    """`rows` with the axes (block, element, lane). The last row is repeated to fill the last block."""
+    padded = np.pad(rows, [(0, -len(rows) % lanes), (0, 0)], mode="edge")
+    return np.ascontiguousarray(padded.reshape(-1, lanes, rows.shape[1]).transpose(0, 2, 1))
 
 
-class _Code(ir.IRBuilder):
-    """Writes PyTensor's scalar operations. Values are doubles, or truth values of one bit."""
-
-    def number(self, value: Any) -> Any:
-        return value if value.type == _DOUBLE else self.uitofp(value, _DOUBLE)
-
-    def truth(self, value: Any) -> Any:
-        return self.fcmp_unordered("!=", value, _DOUBLE(0)) if value.type == _DOUBLE else value
-
-    def operation(self, name: str, arguments: Sequence[Any]) -> Any:
-        if name in _LOGIC:
-            return getattr(self, _LOGIC[name])(*map(self.truth, arguments))
-        if name == "switch":
-            return self.select(self.truth(arguments[0]), *map(self.number, arguments[1:]))
-        x = list(map(self.number, arguments))
-        if name in _ARITHMETIC:
-            return getattr(self, _ARITHMETIC[name])(*x)
-        if name in _COMPARISONS:
-            return (self.fcmp_unordered if name == "neq" else self.fcmp_ordered)(_COMPARISONS[name], *x)
-        if name in _LIBRARY:
-            signature = ir.FunctionType(_DOUBLE, [_DOUBLE] * len(x))
-            declared = self.module.globals.get(_LIBRARY[name])
-            return self.call(declared or ir.Function(self.module, signature, _LIBRARY[name]), x)
-        do, zero, one = self.operation, _DOUBLE(0), _DOUBLE(1)
-        composed: dict[str, Callable[[], Any]] = {
-            "maximum": lambda: self.select(do("lt", x), x[1], x[0]),
-            "minimum": lambda: self.select(do("gt", x), x[1], x[0]),
-            "sqr": lambda: self.fmul(x[0], x[0]),
-            "reciprocal": lambda: self.fdiv(one, x[0]),
-            "sign": lambda: do("sub", [do("gt", [x[0], zero]), do("lt", [x[0], zero])]),
-            "isinf": lambda: do("eq", [do("abs", x), _DOUBLE(math.inf)]),
-            "isnan": lambda: do("neq", x * 2),
-            "sigmoid": lambda: self.fdiv(one, self.fadd(one, do("exp", [self.fneg(x[0])]))),
-        }
-        if name not in composed:
-            raise RecmemError(f"it needs the operation {name}")
-        return composed[name]()
-
-
-def _typed_call(_: Any, address: Any, point: Any, data: Any, outputs: Any) -> Any:
+def _typed_call(
+    _: object,
+    address: numba.types.Type,
+    point: numba.types.Type,
+    data: numba.types.Type,
+    out: numba.types.Type,
+) -> tuple[object, Callable[..., ir.Value]]:
     """Call the kernel at `address` on three contiguous arrays."""
 
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def write(context, builder: ir.IRBuilder, signature, arguments: Sequence[ir.Value]) -> ir.Value:  # type: ignore[no-untyped-def]
         arrays = zip(signature.args[1:], arguments[1:], strict=True)
         pointers = [context.make_array(kind)(context, builder, array).data for kind, array in arrays]
-        builder.call(builder.inttoptr(arguments[0], _SIGNATURE.as_pointer()), pointers)
+        builder.call(builder.inttoptr(arguments[0], SIGNATURE.as_pointer()), pointers)
         return context.get_dummy_value()
 
-    return numba.void(address, point, data, outputs), write
+    return numba.void(address, point, data, out), write
 
 
-_call: Any = intrinsic(_typed_call)
+call_kernel: Callable[[int, Floats, Floats, Floats], None] = intrinsic(_typed_call)
 
 
 @numba.njit(nogil=True)
 def _call_rows(address: int, points: Floats, data: Floats, width: int) -> Floats:
     outputs = np.empty((len(points), width))
     for row in range(len(points)):
-        _call(address, points[row], data, outputs[row])
+        call_kernel(address, points[row], data[row % len(data)], outputs[row])
     return outputs
-
-
-class _SumOfRows(Op):
-    """`kernel_sum` and its gradient."""
-
-    __props__ = ()
-
-    def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, list(inputs), [pt.dscalar(), inputs[1].type()])
-
-    def perform(self, node: Any, inputs: Any, output_storage: Any) -> None:
-        output_storage[0][0], output_storage[1][0] = _sum_of_rows(*inputs)
-
-    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> Any:
-        return [inputs[0].zeros_like(dtype="float64"), cotangents[0] * outputs[1], inputs[2].zeros_like()]
-
-    if not hasattr(Op, "pullback"):
-        L_op: Any = pullback  # its name before PyTensor 3
-
-
-@numba.njit(nogil=True)
-def _sum_of_rows(call: Ints, x: Floats, data: Floats) -> tuple[Floats, Floats]:
-    address, common = call[0], call[1]
-    own = (len(x) - common) // len(data)
-    point, outputs = np.empty(common + own), np.empty(1 + common + own)
-    total, gradient = np.zeros(()), np.zeros(len(x))
-    for row in range(len(data)):
-        for at in range(common + own):
-            point[at] = x[at if at < common else at + row * own]
-        _call(address, point, data[row], outputs)
-        total[()] += outputs[0]
-        for at in range(common + own):
-            gradient[at if at < common else at + row * own] += outputs[1 + at]
-    return total, gradient
-
-
-numba_funcify.register(_SumOfRows)(lambda op, **_: _sum_of_rows)
-
-
-def kernel_sum(call: Any, x: Any, data: Any) -> Any:
-    """The sum over people of a kernel that gives a value and its gradient, as a differentiable variable.
-
-    Args:
-        call: The kernel's address, and the number of coordinates that everybody has in common. These are
-            data, so a model that is compiled once can run any kernel of the same size.
-        x: The common coordinates, then each person's own.
-        data: A contiguous row for each person.
-    """
-    return _SumOfRows().make_node(call, x, data).outputs[0]

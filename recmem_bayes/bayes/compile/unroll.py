@@ -6,17 +6,17 @@ only the arithmetic is left.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from pymc.logprob.utils import ParameterValueError
 from pytensor.compile import SharedVariable
-from pytensor.graph.basic import Constant
+from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.fg import FunctionGraph
 from pytensor.raise_op import CheckAndRaise
+from pytensor.scalar import ScalarOp
 from pytensor.tensor.elemwise import CAReduce, Elemwise
-
-from recmem_bayes.base.errors import RecmemError
 
 # Operations that only move numbers about, or only ask where they are.
 _MOVES = (
@@ -45,19 +45,22 @@ class _Unknown(NamedTuple):
     steps: np.ndarray
 
 
-def unroll(inputs: Sequence[Any], outputs: Sequence[Any]) -> tuple[list[Step], list[int]]:
+_Value = _Unknown | np.ndarray | float
+
+
+def unroll(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> tuple[list[Step], list[int]]:
     """The steps from `inputs`, which have static shapes, and the step that gives each output element.
 
     Shared variables, such as the lengths of a model's dimensions, count as constants.
     """
     graph = FunctionGraph(outputs=list(outputs), clone=False)
     program = _Program()
-    known: dict[Any, Any] = {v: v.get_value() for v in graph.inputs if isinstance(v, SharedVariable)}
+    known: dict[Variable, _Value] = {v: v.get_value() for v in graph.inputs if isinstance(v, SharedVariable)}
     for position, variable in enumerate(inputs):
         steps = [program.step("input", position, at) for at in range(int(np.prod(variable.type.shape)))]
         known[variable] = _Unknown(np.reshape(steps, variable.type.shape))
 
-    def value(variable: Any) -> Any:
+    def value(variable: Variable) -> _Value:
         return variable.data if isinstance(variable, Constant) else known[variable]
 
     with np.errstate(all="ignore"):
@@ -75,27 +78,29 @@ class _Program:
         self.constant(0.0)
         self.constant(1.0)
 
-    def step(self, operation: str, *arguments: Any) -> int:
+    def step(self, operation: str, *arguments: float) -> int:
         step = Step(operation, arguments)
         if step not in self.positions:
             self.positions[step] = len(self.steps)
             self.steps.append(step)
         return self.positions[step]
 
-    def constant(self, value: Any) -> int:
+    def constant(self, value: float) -> int:
         return self.step("constant", float(value))
 
     def number(self, position: int) -> float | None:
         step = self.steps[position]
         return step.arguments[0] if step.operation == "constant" else None
 
-    def places(self, value: Any) -> np.ndarray:
+    def places(self, value: _Value) -> np.ndarray:
         return value.steps if isinstance(value, _Unknown) else _each(self.constant, np.asarray(value))
 
-    def apply(self, node: Any, values: list[Any]) -> list[Any]:
+    def apply(self, node: Apply, values: list[Any]) -> list[Any]:
         """The outputs of one of the graph's nodes."""
         op, name = node.op, type(node.op).__name__
-        if name in _VIEWS or isinstance(op, CheckAndRaise):
+        if isinstance(op, CheckAndRaise):
+            return [self.checked(node, values)]
+        if name in _VIEWS:
             return values[:1]
         if name in _SHAPES or not any(isinstance(value, _Unknown) for value in values):
             return _perform(node, [value.steps if isinstance(value, _Unknown) else value for value in values])
@@ -113,9 +118,21 @@ class _Program:
             return [_Unknown(steps)]
         if name in _MOVES + _SCATTERS:
             return self.move(node, values, adds=name in _SCATTERS and not op.set_instead_of_inc)
-        raise RecmemError(f"it needs the operation {name}")
+        raise NotImplementedError(f"it needs the operation {name}")
 
-    def move(self, node: Any, values: list[Any], adds: bool) -> list[_Unknown]:
+    def checked(self, node: Apply, values: list[_Value]) -> _Value:
+        """A value whose conditions hold. Where one on the inputs fails, a log density is −∞, as in PyMC."""
+        value, *conditions = values
+        for condition in conditions:
+            if not isinstance(condition, _Unknown):
+                if not np.all(condition):
+                    raise node.op.exc_type(node.op.msg)
+            elif issubclass(node.op.exc_type, ParameterValueError):
+                choose = functools.partial(self.step, "switch")
+                value = _Unknown(_each(choose, condition.steps, self.places(value), self.places(-np.inf)))
+        return value
+
+    def move(self, node: Apply, values: list[Any], adds: bool) -> list[_Unknown]:
         """Let the operation itself move the steps' positions, in place of their numbers."""
         arrays = [
             self.places(value).astype(float)
@@ -127,13 +144,13 @@ class _Program:
             return [_Unknown(np.asarray(moved).astype(int)) for moved in _perform(node, arrays)]
         base, increment, *where = arrays
         if _perform(node, [np.zeros_like(base), np.ones_like(increment), *where])[0].max() > 1:
-            raise RecmemError("it indexes one element twice")
+            raise NotImplementedError("it indexes one element twice")
         (placed,) = _perform(node, [np.zeros_like(base), increment, *where])
         return [
             _Unknown(_each(functools.partial(self.arithmetic, "add"), base.astype(int), placed.astype(int)))
         ]
 
-    def scalar(self, op: Any, *arguments: int) -> int:
+    def scalar(self, op: ScalarOp, *arguments: int) -> int:
         """The step that gives a scalar operation's result."""
         name, numbers = _name(op), [self.number(argument) for argument in arguments]
         if name in ("second", "identity") or (name == "cast" and not op.o_type.dtype.startswith(("b", "i"))):
@@ -177,15 +194,15 @@ class _Program:
         return self.arithmetic("mul", base, self.power(base, exponent - 1))
 
 
-def _name(op: Any) -> str:
+def _name(op: ScalarOp) -> str:
     return type(op).__name__.lower().removeprefix("scalar")
 
 
-def _each(function: Any, *arrays: np.ndarray) -> np.ndarray:
+def _each(function: Callable[..., int], *arrays: np.ndarray) -> np.ndarray:
     return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), dtype=int)
 
 
-def _perform(node: Any, values: list[Any]) -> list[Any]:
+def _perform(node: Apply, values: list[Any]) -> list[Any]:
     storage: list[list[Any]] = [[None] for _ in node.outputs]
     node.op.prepare_node(node, None, None, "py")
     node.op.perform(node, values, storage)

@@ -11,7 +11,8 @@ from scipy import stats
 from recmem_bayes.base.arrays import Floats, stream
 from recmem_bayes.bayes.hierarchy.population import Moments, Population, Slope, Structure
 from recmem_bayes.bayes.model.variables import unused_name, variables
-from recmem_bayes.bayes.results.datatree import SAMPLE, as_dataset
+from recmem_bayes.bayes.results.assemble import as_dataset
+from recmem_bayes.bayes.results.datatree import SAMPLE
 
 _MEMBERS = 128
 _CHUNK = 2_000_000

@@ -14,8 +14,8 @@ from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError, number, suggest
 from recmem_bayes.bayes.hierarchy.traits import Trait, coded
 from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
-from recmem_bayes.bayes.model.individual import check_priors, support
 from recmem_bayes.bayes.model.people import require_identified, require_possible
+from recmem_bayes.bayes.model.priors import check_priors, support
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.likelihood import Likelihood

@@ -16,21 +16,22 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-import xarray as xr
 
 from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.base.parallel import progress, tracked
-from recmem_bayes.bayes.compile.density import Compiler
-from recmem_bayes.bayes.compile.kernel import Kernel
+from recmem_bayes.bayes.compile.function import Compiler, Function
+from recmem_bayes.bayes.compile.sampler import summed_over_rows
 from recmem_bayes.bayes.hierarchy.group import describe_population
 from recmem_bayes.bayes.hierarchy.population import Population, Structure
 from recmem_bayes.bayes.model.backend import TENSORS, without_c
 from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
 from recmem_bayes.bayes.model.individual import observe
 from recmem_bayes.bayes.model.variables import cell_coords, unused_name
-from recmem_bayes.bayes.results.datatree import PRIOR_DRAWS, SAMPLE, Person, assemble, finish, statistics
+from recmem_bayes.bayes.results.assemble import PRIOR_DRAWS, Person, assemble, finish, statistics
+from recmem_bayes.bayes.results.convergence import Diagnosis
+from recmem_bayes.bayes.results.datatree import SAMPLE, Posterior
 from recmem_bayes.bayes.results.derived import predicted
-from recmem_bayes.bayes.sampling.nuts import Chains, Diagnosis, Settings, run_chains
+from recmem_bayes.bayes.sampling.nuts import Chains, Settings, run_chains
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.fisher import log_probabilities
 
@@ -43,7 +44,7 @@ def hierarchical_model(group: Population, data: Data) -> pm.Model:
     return _build(group.structure, data.counts, _guide(group, data), data.ids)
 
 
-def sample_hierarchy(group: Population, data: Data, settings: Settings, seed: int) -> xr.DataTree:
+def sample_hierarchy(group: Population, data: Data, settings: Settings, seed: int) -> Posterior:
     """The joint posterior of the population and its people."""
     structure, coordinates = group.structure, group.structure.coordinates
     with progress(f"Sampling {structure.likelihood.model.name}"):
@@ -60,9 +61,7 @@ def sample_hierarchy(group: Population, data: Data, settings: Settings, seed: in
         diagnosis = Diagnosis.of(np.array(list(values.values())), chains.diagnosis.divergences)
         derived = predicted(structure.likelihood, values, data.counts[row], rng)
         before = coordinates.values(np.stack(expected, axis=-1))
-        return Person(
-            values, before, derived, diagnosis, diagnosis.problem(), chains.attempts, chains.thinning
-        )
+        return Person(values, before, derived, diagnosis, diagnosis.problem(), chains.effort)
 
     people = list(tracked("Predicting", person, [(row,) for row in range(len(data))], settings.cores))
     groups = assemble(structure.likelihood, data, people)
@@ -73,7 +72,7 @@ def sample_hierarchy(group: Population, data: Data, settings: Settings, seed: in
     overall = Diagnosis.of(rows[np.ptp(rows, axis=(1, 2)) > 1e-12], chains.diagnosis.divergences)
     groups["diagnostics"].attrs = {**overall._asdict(), "problem": overall.problem()}
     groups["sample_stats"] = statistics(chains.statistics, SAMPLE)
-    return finish(structure.likelihood, groups, "hierarchical", seed)
+    return finish(structure.likelihood, groups, prior="hierarchical", seed=seed)
 
 
 def sample_population(
@@ -99,7 +98,7 @@ def sample_population(
         own = group.structure.coordinates.values
         return np.concatenate([variables, *(list(own(person).values()) for person in x)])
 
-    chains = run_chains(log_density, rows, watched, settings, rng, common)
+    chains = run_chains(summed_over_rows(log_density, rows, common), watched, settings, rng)
     variables, x = expanded(chains.points)
     return chains, dict(zip(sizes, np.split(variables, np.cumsum(list(sizes.values()))[:-1]), strict=True)), x
 
@@ -135,7 +134,7 @@ def _build(structure: Structure, counts: Ints, guide: Floats, ids: Any = None) -
 
 
 @lru_cache(maxsize=16)
-def _kernels(structure: Structure) -> tuple[Kernel, Kernel, dict[str, int]]:
+def _kernels(structure: Structure) -> tuple[Function, Function, dict[str, int]]:
     """For one person: their part of the log density; and the population's variables and their coordinates.
 
     The last of a person's data is their share of the population's log prior.
@@ -149,7 +148,7 @@ def _kernels(structure: Structure) -> tuple[Kernel, Kernel, dict[str, int]]:
     compiler = Compiler(built, [unused_name(model, name) for name in ("responses", "guide", "share")])
     values = built.replace_rvs_by_values([*variables, built[unused_name(model, "coordinates")]])
     sizes = {variable.name: variable.type.shape[0] for variable in variables}
-    return compiler.kernel("density", [total], gradient=True), compiler.kernel("values", values), sizes
+    return compiler.function("density", [total], gradient=True), compiler.function("values", values), sizes
 
 
 def _guide(group: Population, data: Data) -> Floats:

@@ -4,11 +4,13 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
+import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_grad
+from pytensor.compile.ops import ViewOp
+from pytensor.gradient import disconnected_grad, grad_undefined
+from pytensor.tensor import TensorVariable
 
 from recmem_bayes.core.logspace import Backend
 
@@ -17,22 +19,39 @@ _FAR = 36.0
 _graphs = threading.RLock()
 
 
-def _phi(z: Any) -> Any:
+def _phi(z: TensorVariable) -> TensorVariable:
     return 0.5 * pt.erfc(-z * math.sqrt(0.5))
 
 
-def _log_phi(z: Any) -> Any:
+def _log_phi(z: TensorVariable) -> TensorVariable:
     """log Phi(z): by erfc, and past its reach by the continued fraction φ(x) / (x + 1/(x + 2/x))."""
     x = pt.maximum(-z, _FAR)
     far = -0.5 * x**2 - pt.log(x + 1 / (x + 2 / x)) - 0.5 * math.log(2 * math.pi)
     return pt.where(z > -_FAR, pt.log(_phi(pt.maximum(z, -_FAR))), far)
 
 
-def _array(value: Any) -> Any:
+def _array(value: TensorVariable | np.ndarray | float) -> TensorVariable:
     return value if isinstance(value, pt.TensorVariable) else pt.constant(value, dtype="float64")
 
 
 TENSORS = Backend(pt, _array, _phi, _log_phi, disconnected_grad)
+
+
+class _NoGradient(ViewOp):
+    """The identity, which refuses to be differentiated and says why."""
+
+    def pullback(self, inputs: list, outputs: list, cotangents: list) -> list[TensorVariable]:
+        reason = (
+            "This prior has walls of zero density, or jumps, and a sampler that follows gradients would "
+            "stay on one side of them. Use `rb.sample`, or `pm.sample` without naming a sampler."
+        )
+        return [grad_undefined(self, 0, inputs[0], reason)]
+
+    if not hasattr(ViewOp, "pullback"):
+        L_op = pullback  # type: ignore[assignment]  # its name before PyTensor 3
+
+
+without_gradient = _NoGradient()
 
 
 @contextmanager

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from arviz_stats.base import array_stats
 from scipy import special
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.result import Result, Section
-from recmem_bayes.bayes.results.datatree import data_of, likelihood_of, values_of, with_people
-from recmem_bayes.bayes.sampling.importance import PARETO_LIMIT
+from recmem_bayes.bayes.results import is_posterior
+from recmem_bayes.bayes.results.convergence import PARETO_LIMIT
+from recmem_bayes.bayes.results.datatree import Posterior, data_of, likelihood_of, values_of, with_people
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.fisher import log_probabilities
 
@@ -60,7 +60,7 @@ class Loo(Result):
         ]
 
 
-def loo(trees: xr.DataTree | Sequence[xr.DataTree] | Mapping[str, xr.DataTree]) -> Loo:
+def loo(trees: Posterior | Sequence[Posterior] | Mapping[str, Posterior]) -> Loo:
     """Cross-validate one posterior, or compare several of the same data. A dict gives them their names."""
     named = _named(trees)
     data = data_of(next(iter(named.values())))
@@ -95,7 +95,7 @@ def loo(trees: xr.DataTree | Sequence[xr.DataTree] | Mapping[str, xr.DataTree]) 
     return Loo(table, overall.sort_values("elpd", ascending=False, ignore_index=True))
 
 
-def _score(tree: xr.DataTree, everybody: Ints) -> tuple[Floats, pd.DataFrame]:
+def _score(tree: Posterior, everybody: Ints) -> tuple[Floats, pd.DataFrame]:
     """The elpd of a trial in each cell, (person, tree, category), and a row for each person."""
     model, values = likelihood_of(tree), values_of(tree)
     converged = with_people(tree["diagnostics"]["converged"]).values
@@ -127,10 +127,13 @@ def _score(tree: xr.DataTree, everybody: Ints) -> tuple[Floats, pd.DataFrame]:
 
 def _smoothed(logs: Floats) -> tuple[Floats, Floats]:
     """Normalised log weights and Pareto k for each row of log probabilities. A constant row needs none."""
-    log_weights, shapes = np.zeros(logs.shape), np.full(len(logs), -np.inf)
-    if (varies := np.ptp(logs, axis=1) > 1e-9).any():
-        with np.errstate(all="ignore"):
-            log_weights[varies], shapes[varies] = array_stats.psislw(logs[varies])
+    log_weights, shapes = -logs, np.full(len(logs), -np.inf)
+    for row in np.flatnonzero(np.ptp(logs, axis=1) > 1e-9):
+        try:
+            with np.errstate(all="ignore"):
+                log_weights[row], shapes[row] = array_stats.psislw(logs[row])
+        except ValueError:  # The draws are too few for a tail, so the raw weights stand, and are flagged.
+            shapes[row] = np.inf
     return special.log_softmax(log_weights, axis=1), shapes
 
 
@@ -142,8 +145,8 @@ def _total(cells: Floats, counts: Ints) -> tuple[float, float]:
     return float(sums.sum()), math.sqrt(squares.sum())
 
 
-def _named(trees: Any) -> dict[str, xr.DataTree]:
-    if isinstance(trees, Mapping) and not isinstance(trees, xr.DataTree):
+def _named(trees: Any) -> dict[str, Posterior]:
+    if isinstance(trees, Mapping) and not is_posterior(trees):
         named = {str(name): tree for name, tree in trees.items()}
     else:
         several = list(trees) if isinstance(trees, list | tuple) else [trees]

@@ -1,5 +1,6 @@
-"""A posterior as a table, with a plain verdict on whether its draws can be relied on."""
+"""A posterior as tables, with plain sentences on whether it can be relied on."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,13 +13,15 @@ from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import number
 from recmem_bayes.base.result import Result, Section
 from recmem_bayes.bayes.model.variables import unused_name, variables
-from recmem_bayes.bayes.results.datatree import SAMPLE, likelihood_of, with_people
+from recmem_bayes.bayes.results.datatree import SAMPLE, Posterior, group_of, likelihood_of, with_people
 from recmem_bayes.bayes.results.derived import MEASURES
-from recmem_bayes.bayes.sampling.nuts import LEAST_ESS, MOST_DIVERGENCES, MOST_R_HAT
+from recmem_bayes.bayes.results.prior_reliance import GROUP, cautions, prior_flags
+from recmem_bayes.bayes.results.verdict import people_table, verdict
+from recmem_bayes.core.likelihood import Likelihood
 
-GROUP = "(group)"
 _ESTIMATES = ("median", "lower", "upper", "mcse", "r_hat", "ess_bulk")
-_NAMED_PEOPLE = 5
+_SIGN, _NO_SIGN = ("p_positive", "p_mcse"), (np.nan, np.nan)
+_MODEL_SCALE = "model's own"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,118 +31,94 @@ class PosteriorSummary(Result):
     Attributes:
         level: The intervals' probability.
         converged: Whether everybody's chains meet the standards that `verdict` names.
+        cautions: Sentences on the parameters that the data leave to the prior, or that have no useful mean.
     """
 
     model: str
     level: float
     converged: bool
     verdict: str
+    cautions: tuple[str, ...]
     _table: pd.DataFrame
     _shared: tuple[str, ...]
     _people: pd.DataFrame
 
     def to_frame(self) -> pd.DataFrame:
         """A row per person and quantity: id, parameter, median, lower, upper, mcse (the median's Monte
-        Carlo error), r_hat, ess_bulk, divergences (their share), converged. A population's id is "(group)".
+        Carlo error), r_hat, ess_bulk, divergences (their share), converged, p_positive (an effect's
+        probability of being above zero), p_mcse (its error), scale, flags. A population's id is "(group)".
         """
         return self._table.copy()
 
     def diagnostics(self) -> pd.DataFrame:
-        """A row per person: id, converged, r_hat, ess_bulk, divergences, attempts, thinning, problem."""
+        """A row per person: how their chains fared, what it took, and any problem."""
         return self._people.copy()
 
     def sections(self) -> list[Section]:
         title = f"{self.model}: medians and {100 * self.level:.4g}% intervals"
         table = self._table.assign(ess_bulk=self._table["ess_bulk"].round().astype("Int64"))
-        if len(self._people) == 1:
-            return [(title, table[["parameter", *_ESTIMATES]])]
-        people = self._people[["id"]].copy()
+        population = table[table["id"] == GROUP]
+        if population.empty and len(self._people) == 1:
+            return [(title, _without_blank_flags(table[["parameter", *_ESTIMATES, "flags"]]))]
+        if population.empty:
+            return [(title, self._by_person())]
+        signed, columns = population["p_positive"].notna(), ["parameter", "scale", *_ESTIMATES, "flags"]
+        effects = population.loc[signed, [*columns[:5], *_SIGN, *columns[5:]]]
+        tables = [("Effects", effects), ("The population", population.loc[~signed, columns])]
+        found = [(f"{name}. {title}", _without_blank_flags(rows)) for name, rows in tables if len(rows)]
+        return [*found, ("People", self._by_person())]
+
+    def remarks(self) -> list[str]:
+        return [self.verdict, *self.cautions]
+
+    def _by_person(self) -> pd.DataFrame:
+        people, table = self._people[["id"]].copy(), self._table
         for name in self._shared:
             rows = table[table["parameter"] == name].set_index("id").reindex(people["id"])
             people[name] = [
-                "" if np.isnan(middle) else f"{middle:z.2f} [{low:z.2f}, {high:z.2f}]"
-                for middle, low, high in rows[["median", "lower", "upper"]].to_numpy()
+                "" if np.isnan(middle) else f"{middle:z.2f} [{low:z.2f}, {high:z.2f}]{' *' * bool(flags)}"
+                for middle, low, high, flags in rows[["median", "lower", "upper", "flags"]].to_numpy()
             ]
-        people["r_hat"], people["ess_bulk"] = (
-            self._people["r_hat"],
-            self._people["ess_bulk"].round().astype("Int64"),
-        )
+        people["r_hat"] = self._people["r_hat"]
+        people["ess_bulk"] = self._people["ess_bulk"].round().astype("Int64")
         people["divergences"] = self._people["divergences"]
         if not self._people["converged"].all():
             people["problem"] = self._people["problem"]
-        population = table.loc[table["id"] == GROUP, ["parameter", *_ESTIMATES]]
-        return [(title, population), ("People", people)] if len(population) else [(title, people)]
-
-    def remarks(self) -> list[str]:
-        return [self.verdict]
+        return people
 
 
-def posterior_summary(tree: xr.DataTree, level: float = 0.95) -> PosteriorSummary:
-    """Summarise the tree that `sample` returned, with central intervals of probability `level`."""
-    model, level = likelihood_of(tree), number("level", level, 0.01, 0.9999)
-    people, overall = _people(tree), tree["diagnostics"].attrs
-    columns = {variable.name: variable.columns for variable in variables(model)}
-    shared = tuple(name for name, source in model.reported.items() if isinstance(source, str))
-    for name, own in list(columns.items()):
-        columns[f"{name}_group"] = tuple(
-            c.replace("[", "_group[", 1) if "[" in c else f"{c}_group" for c in own
-        )
-    arrays = tree["posterior"].to_dataset()
-    own_names = {variable.name for variable in variables(model)} | {
-        unused_name(model, name) for name in MEASURES
+def posterior_summary(tree: Posterior, level: float = 0.95) -> PosteriorSummary:
+    """Summarise the posterior that `sample` returned, with central intervals of probability `level`."""
+    likelihood, level = likelihood_of(tree), number("level", level, 0.01, 0.9999)
+    people, overall, arrays = people_table(tree), tree["diagnostics"].attrs, group_of(tree, "posterior")
+    names = _names_in_tables(likelihood)
+    own = {variable.name for variable in variables(likelihood)} | {
+        unused_name(likelihood, name) for name in MEASURES
     }
-    personal = [str(name) for name in arrays if name in own_names]
-    rows = [
-        (GROUP, label, *_estimates(draws, level), overall["divergences"], not overall["problem"])
-        for name, array in arrays.items()
-        if name not in personal
-        for label, draws in _columns(array, columns.get(str(name)))
+    personal = [str(name) for name in arrays if name in own]
+    signed = [unused_name(likelihood, name) for name in ("effect", "coefficient")]
+    rows = []
+    for name in (str(name) for name in arrays if name not in personal):
+        for label, scale, draws in _quantities(likelihood, arrays[name], names.get(name)):
+            sign = _sign(draws) if name in signed else _NO_SIGN
+            chains = overall["divergences"], not overall["problem"]
+            rows.append((GROUP, label, *estimates(draws, level), *chains, *sign, scale))
+    for (at, person), name in itertools.product(enumerate(people.itertuples()), personal):
+        for label, scale, draws in _quantities(likelihood, with_people(arrays[name])[at], names.get(name)):
+            chains = person.divergences, person.converged
+            rows.append((person.id, label, *estimates(draws, level), *chains, *_NO_SIGN, scale))
+    columns = ["id", "parameter", *_ESTIMATES, "divergences", "converged", *_SIGN, "scale"]
+    table, flags = pd.DataFrame(rows, columns=columns), prior_flags(tree)
+    table["flags"] = [
+        "; ".join(flags.get(key, ())) for key in zip(table["id"], table["parameter"], strict=True)
     ]
-    for at, person in enumerate(people.itertuples()):
-        rows += [
-            (person.id, label, *_estimates(draws, level), person.divergences, person.converged)
-            for name in personal
-            for label, draws in _columns(with_people(arrays[name])[at], columns.get(name))
-        ]
-    table = pd.DataFrame(rows, columns=["id", "parameter", *_ESTIMATES, "divergences", "converged"])
-    return PosteriorSummary(model.model.name, level, *verdict(tree), table, shared, people)
+    shared = tuple(name for name, source in likelihood.reported.items() if isinstance(source, str))
+    notes = cautions(flags, len(people))
+    return PosteriorSummary(likelihood.model.name, level, *verdict(tree), notes, table, shared, people)
 
 
-def verdict(tree: xr.DataTree) -> tuple[bool, str]:
-    """Whether the chains converged, and a sentence that says so or says for whom they did not."""
-    people, overall = _people(tree), tree["diagnostics"].attrs.get("problem")
-    failed = people[~people["converged"]]
-    if failed.empty and not overall:
-        whom = "" if len(people) == 1 else f" for all {len(people)} people"
-        standards = (
-            f"R-hat ≤ {MOST_R_HAT}, bulk ESS ≥ {LEAST_ESS} and under {MOST_DIVERGENCES:.1%} divergences"
-        )
-        return (
-            True,
-            f"The chains converged{whom}{'' if overall is None else ' and the population'}: {standards}.",
-        )
-    cases = [f"the population ({overall})"] if overall else []
-    cases += [f"person {row.id} ({row.problem})" for row in failed.head(_NAMED_PEOPLE).itertuples()]
-    cases += [f"{len(failed) - _NAMED_PEOPLE} more people"] if len(failed) > _NAMED_PEOPLE else []
-    rest = len(people) - len(failed)
-    others = f" The chains converged for the other {rest}." if rest and overall is None else ""
-    return False, f"Do not rely on the posterior of {', '.join(cases)}.{others}"
-
-
-def _people(tree: xr.DataTree) -> pd.DataFrame:
-    table = with_people(tree["diagnostics"].to_dataset()).to_dataframe().reset_index()
-    return table.astype({"id": str, "converged": bool, "problem": str})
-
-
-def _columns(array: xr.DataArray, names: tuple[str, ...] | None) -> Iterator[tuple[str, Floats]]:
-    """Each quantity in a variable, by its name in tables, with its draws (chain, draw)."""
-    dims = [dim for dim in array.dims if dim not in SAMPLE]
-    labels = [f"{array.name}[{label}]" for label in array[dims[0]].values] if dims else [str(array.name)]
-    draws = array.transpose(..., *SAMPLE).values
-    return zip(names or labels, draws.reshape(-1, *draws.shape[-2:]), strict=True)
-
-
-def _estimates(draws: Floats, level: float) -> list[float]:
+def estimates(draws: Floats, level: float) -> list[float]:
+    """The median, the interval's ends, the median's Monte Carlo error, R-hat and the bulk ESS."""
     if not np.isfinite(draws).all():
         return [np.nan] * len(_ESTIMATES)
     quantiles = np.quantile(draws, [0.5, (1 - level) / 2, (1 + level) / 2]).tolist()
@@ -150,3 +129,37 @@ def _estimates(draws: Floats, level: float) -> list[float]:
         *quantiles,
         *map(float, (array_stats.mcse(draws, method="median"), r_hat, array_stats.ess(draws))),
     ]
+
+
+def _sign(draws: Floats) -> tuple[float, float]:
+    """The share of draws above zero, and its error. If all agree, that is one effective draw's share."""
+    above = (draws > 0).astype(float)
+    error = array_stats.mcse(above) if np.ptp(above) else 1 / array_stats.ess(draws)
+    return float(above.mean()), float(error)
+
+
+def _names_in_tables(likelihood: Likelihood) -> dict[str, tuple[str, ...]]:
+    """The rows of each of the model's variables, and of its group medians."""
+    names = {variable.name: variable.columns for variable in variables(likelihood)}
+    return names | {
+        f"{name}_group": tuple(c.replace("[", "_group[", 1) if "[" in c else f"{c}_group" for c in columns)
+        for name, columns in names.items()
+    }
+
+
+def _quantities(
+    likelihood: Likelihood, array: xr.DataArray, names: tuple[str, ...] | None
+) -> Iterator[tuple[str, str, Floats]]:
+    """Each quantity in a variable: its name in tables, its scale, and its draws (chain, draw)."""
+    dim = next((dim for dim in array.dims if dim not in SAMPLE), None)
+    labels = [f"{array.name}[{label}]" for label in array[dim].values] if dim else [str(array.name)]
+    unbounded = dim in [unused_name(likelihood, name) for name in ("coordinate", "pair", "term")]
+    scales = ["unbounded" if unbounded else _MODEL_SCALE] * len(labels)
+    if f"{dim}_scale" in array.coords:
+        scales = list(map(str, array[f"{dim}_scale"].values))
+    draws = array.transpose(..., *SAMPLE).values
+    return zip(names or labels, scales, draws.reshape(-1, *draws.shape[-2:]), strict=True)
+
+
+def _without_blank_flags(table: pd.DataFrame) -> pd.DataFrame:
+    return table if table["flags"].any() else table.drop(columns="flags")

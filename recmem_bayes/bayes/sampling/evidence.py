@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from recmem_bayes.base.arrays import Ints, stream
+from recmem_bayes.base.arrays import Bools, Ints, stream
 from recmem_bayes.base.errors import number
 from recmem_bayes.base.parallel import spread, tracked
 from recmem_bayes.base.result import Result, Section
-from recmem_bayes.bayes.compile.density import density
 from recmem_bayes.bayes.model.people import Estimable, estimable_parts
 from recmem_bayes.bayes.sampling.importance import Integral, adapt, integrate
 from recmem_bayes.bayes.sampling.prior import Prior, prior_of
@@ -25,17 +24,29 @@ _NORMALISING, _PERSON = range(2)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evidence(Result):
-    """Each person's log marginal likelihood, on the scale of `loglik`.
-
-    Attributes:
-        total: The sum over the people who have one.
-        total_se: Its error, in which that of a shared normalising constant adds up linearly.
-    """
+    """Each person's log marginal likelihood, on the scale of `loglik`."""
 
     model: str
-    total: float
-    total_se: float
     _table: pd.DataFrame
+    _errors: pd.DataFrame
+
+    @property
+    def total(self) -> float:
+        """The sum over the people who have one."""
+        return float(self._table["log_marginal"].sum())
+
+    @property
+    def total_se(self) -> float:
+        """That sum's error."""
+        return self.error_of_sum(np.ones(len(self._table), dtype=bool))
+
+    def error_of_sum(self, people: Bools) -> float:
+        """The error of the sum over the people in this mask.
+
+        Their own errors are independent. That of a normalising constant which they share adds up linearly.
+        """
+        errors = self._errors[people[self._errors.index]]
+        return math.hypot(*errors["own"], *errors.groupby("prior")["shared"].sum())
 
     def to_frame(self) -> pd.DataFrame:
         """A row per person: id, log_marginal, se, pareto_k, flags."""
@@ -75,17 +86,16 @@ def marginal_likelihood(
         for row, (person, share) in enumerate(zip(data.ids, shares, strict=True))
     ]
     table = pd.DataFrame(rows, columns=["id", "log_marginal", "se", "pareto_k", "flags"])
-    variance = sum(joint.se**2 for joint in joints.values())
-    variance += sum(
-        (list(priors.values()).count(prior) * found.se) ** 2 for prior, found in constants.items()
+    errors = {row: (joints[row].se, constants[p].se, distinct.index(p)) for row, p in priors.items()}
+    return Evidence(
+        whole.model.name, table, pd.DataFrame.from_dict(errors, "index", columns=["own", "shared", "prior"])
     )
-    return Evidence(whole.model.name, float(table["log_marginal"].sum()), math.sqrt(variance), table)
 
 
 def _joint(share: Estimable, counts: Ints, se: float, rng: np.random.Generator) -> Integral:
-    own = density(share.likelihood)
-    target = own.posterior(counts[share.trees])
-    return integrate(adapt(target, own.coordinates.typical, rng), target, se, rng)
+    prior = prior_of(share)
+    target = prior.posterior(counts[share.trees])
+    return integrate(adapt(target, prior.density.coordinates.typical, rng), target, se, rng)
 
 
 def _ratio(joint: Integral, constant: Integral) -> tuple[float, float, float, str]:

@@ -12,12 +12,13 @@ from arviz_stats.base import array_stats
 from scipy import optimize, special
 
 from recmem_bayes.base.arrays import Floats
+from recmem_bayes.bayes.results.convergence import PARETO_LIMIT
 
 # Takes proposed rows. Returns them, with any columns that it draws itself, and their log density.
 Target = Callable[[Floats, np.random.Generator], tuple[Floats, Floats]]
 
 BATCH = 4096
-PARETO_LIMIT, _EASY_PARETO_K = 0.7, 0.6
+_EASY_PARETO_K = 0.6
 _FREEDOM, _GUARD_FREEDOM, _GUARD_SHARE, _GUARD_WIDTH = 8.0, 3.0, 0.08, 1.6
 # Mixtures are fitted to this power of the target, which sends them further along its ridges.
 _FLATTENING = 0.8

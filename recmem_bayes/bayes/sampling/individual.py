@@ -2,40 +2,39 @@
 
 import math
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.parallel import tracked
 from recmem_bayes.bayes.compile.density import density
-from recmem_bayes.bayes.model.individual import Priors
+from recmem_bayes.bayes.compile.sampler import summed_over_rows
 from recmem_bayes.bayes.model.people import Estimable, estimable_parts
-from recmem_bayes.bayes.results.datatree import PRIOR_DRAWS, SAMPLE, Person, assemble, finish, statistics
+from recmem_bayes.bayes.model.priors import Priors, in_words
+from recmem_bayes.bayes.results.assemble import PRIOR_DRAWS, Person, assemble, finish, statistics
+from recmem_bayes.bayes.results.convergence import Diagnosis, Effort
+from recmem_bayes.bayes.results.datatree import SAMPLE, Posterior
 from recmem_bayes.bayes.results.derived import predicted
 from recmem_bayes.bayes.sampling.metropolis import run_metropolis
-from recmem_bayes.bayes.sampling.nuts import STATISTICS, Diagnosis, Settings, run_chains
+from recmem_bayes.bayes.sampling.nuts import STATISTICS, Settings, run_chains
 from recmem_bayes.bayes.sampling.prior import Prior, prior_of
-from recmem_bayes.bayes.sampling.walls import has_walls
+from recmem_bayes.bayes.sampling.walls import suits_gradients
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.likelihood import Likelihood
 
 # This many draws take less time than compiling, so a small job runs longer and keeps draws further apart.
 _CHEAP_DRAWS = 32_000
-_Outcome = tuple[Person, dict[str, Any]]
+_Outcome = tuple[Person, dict[str, np.ndarray]]
 
 
-def sample_people(
-    model: Likelihood, data: Data, priors: Priors, settings: Settings, seed: int
-) -> xr.DataTree:
+def sample_people(model: Likelihood, data: Data, priors: Priors, settings: Settings, seed: int) -> Posterior:
     """Everybody's posterior. Someone who cannot be sampled has missing draws, and the reason."""
     shares = estimable_parts(model, data)
     first = next(share for share in shares if isinstance(share, Estimable))
     # A prior that is improper, or cannot be compiled, is no one person's fault.
     _prior_draws(prior_of(first, priors), seed)
-    if _follows_gradients(first, priors):
+    if suits_gradients(prior_of(first, priors)):
         density(first.likelihood, priors).for_sampler()
     thinning = int(np.clip(_CHEAP_DRAWS // (len(data) * settings.draws * settings.chains), 1, 8))
     each = settings._replace(cores=max(1, settings.cores // len(data)), thinning=thinning)
@@ -48,7 +47,8 @@ def sample_people(
     groups = assemble(model, data, people)
     stacked = {name: np.stack([each[name] for each in stats], axis=2) for name in STATISTICS}
     groups["sample_stats"] = statistics(stacked, (*SAMPLE, "id")).assign_coords(id=list(data.ids))
-    return finish(model, groups, "own" if priors else "jeffreys", seed)
+    described = "; ".join(f"{name} ~ {in_words(prior)}" for name, prior in priors)
+    return finish(model, groups, prior="own" if priors else "jeffreys", priors=described, seed=seed)
 
 
 def _person(
@@ -74,34 +74,33 @@ def _person(
             Diagnosis(math.nan, math.nan, math.nan),
             f"not sampled: {str(error).splitlines()[0]}",
         )
-        person = Person(values, prior, predicted(model, values, counts, rng), diagnosis, problem, 0, 0)
+        person = Person(
+            values, prior, predicted(model, values, counts, rng), diagnosis, problem, Effort(0, 0, 0)
+        )
         return person, dict.fromkeys(STATISTICS, missing) | {"diverging": np.zeros(missing.shape, dtype=bool)}
 
 
 def _sampled(
     share: Estimable, counts: Ints, priors: Priors, settings: Settings, seed: int, rng: np.random.Generator
 ) -> _Outcome:
-    own, by_gradients = density(share.likelihood, priors), _follows_gradients(share, priors)
+    own, by_gradients = density(share.likelihood, priors), suits_gradients(prior_of(share, priors))
     origin = own.coordinates.start if by_gradients else 0.0
 
     def watched(points: Floats) -> Floats:
         return np.array(list(own.coordinates.values(points + origin).values()))
 
     if by_gradients:
-        chains = run_chains(own.for_sampler(), counts[None, share.trees], watched, settings, rng)
+        chains = run_chains(
+            summed_over_rows(own.for_sampler(), counts[None, share.trees]), watched, settings, rng
+        )
     else:
-        target = own.posterior(counts[share.trees])
+        target = prior_of(share, priors).posterior(counts[share.trees])
         chains = run_metropolis(target, own.coordinates.typical, watched, settings, rng)
     values = share.widen(own.coordinates.values(chains.points + origin))
     prior = share.widen(_prior_draws(prior_of(share, priors), seed))
     derived, diagnosis = predicted(share.whole, values, counts, rng), chains.diagnosis
-    person = Person(values, prior, derived, diagnosis, diagnosis.problem(), chains.attempts, chains.thinning)
+    person = Person(values, prior, derived, diagnosis, diagnosis.problem(), chains.effort)
     return person, chains.statistics
-
-
-def _follows_gradients(share: Estimable, priors: Priors) -> bool:
-    prior = prior_of(share, priors)
-    return prior.density.is_smooth and not has_walls(prior)
 
 
 @lru_cache(maxsize=256)

@@ -10,8 +10,9 @@ import numpy as np
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.parallel import stop_if_abandoned
+from recmem_bayes.bayes.results.convergence import Diagnosis, Effort
 from recmem_bayes.bayes.sampling.importance import BATCH, StudentMixture, Target, adapt, refit
-from recmem_bayes.bayes.sampling.nuts import STATISTICS, Chains, Diagnosis, Settings
+from recmem_bayes.bayes.sampling.nuts import STATISTICS, Chains, Settings
 
 _THINNINGS = (16, 48, 144)
 _STRETCH = 1000  # the draws whose proposals are in memory together
@@ -30,14 +31,14 @@ def run_metropolis(
         mixtures = [refit(mixture, target, 4 * BATCH * attempt, 4 + 4 * attempt, rng) for mixture in mixtures]
         points = np.array([_chain(mixture, target, settings.draws, thinning, rng) for mixture in mixtures])
         diagnosis = Diagnosis.of(watched(points), 0.0)
-        if not diagnosis.is_slow(settings):
+        if not diagnosis.is_slow(settings.ess_goal):
             break
     shape = points.shape[:2]
     statistics = dict.fromkeys(STATISTICS, np.full(shape, np.nan)) | {
         "diverging": np.zeros(shape, dtype=bool),
         "logp": target(points.reshape(-1, len(start)), rng)[1].reshape(shape),
     }
-    return Chains(points, statistics, diagnosis, attempt, thinning)
+    return Chains(points, statistics, diagnosis, Effort(attempt, BATCH // thinning * thinning, thinning))
 
 
 def _chain(

@@ -4,17 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import pymc as pm
-import xarray as xr
 
 from recmem_bayes.base.errors import RecmemError, whole_number
 from recmem_bayes.base.notes import tell
 from recmem_bayes.base.parallel import workers
 from recmem_bayes.bayes.hierarchy.population import Effects, Population, population
 from recmem_bayes.bayes.hierarchy.sample import hierarchical_model, sample_hierarchy
-from recmem_bayes.bayes.model.individual import apply_priors, individual_model
-from recmem_bayes.bayes.results.summary import verdict
+from recmem_bayes.bayes.model.individual import build, common_part
+from recmem_bayes.bayes.model.priors import apply_priors
+from recmem_bayes.bayes.results.datatree import Posterior
+from recmem_bayes.bayes.results.prior_reliance import cautions, prior_flags
+from recmem_bayes.bayes.results.verdict import verdict
 from recmem_bayes.bayes.sampling.individual import sample_people
 from recmem_bayes.bayes.sampling.nuts import Settings
+from recmem_bayes.bayes.sampling.prior import prior_of
+from recmem_bayes.bayes.sampling.walls import suits_gradients
 from recmem_bayes.core.catalog import ModelLike
 from recmem_bayes.core.data import Data, check_data
 
@@ -34,7 +38,7 @@ def sample(
     hierarchical: bool = False,
     correlated: bool = False,
     effects: Effects | None = None,
-) -> xr.DataTree:
+) -> Posterior:
     """Draws from the posterior of `pymc_model`, for one person or many, in a tree that ArviZ reads.
 
     A run that falls short of R-hat ≤ 1.01, bulk ESS ≥ 400 or under 0.5% divergences is repeated with
@@ -58,8 +62,8 @@ def sample(
         whole, own = apply_priors(model, data.layout, priors)
         tree = sample_people(whole, data, own, settings, seed)
     converged, sentence = verdict(tree)
-    if not converged:
-        tell(f"{tree.attrs['model']}: {sentence}")
+    notes = [sentence] * (not converged) + list(cautions(prior_flags(tree), len(data)))
+    tell(*(f"{tree.attrs['model']}: {note}" for note in notes))
     return tree
 
 
@@ -79,7 +83,8 @@ def pymc_model(
     links the two. `counts` is observed, with a log density on the scale of `loglik`.
 
     With as many bias levels as shared parameters, and for `2htm_rating`, the Jeffreys prior has walls of
-    zero density that `pm.sample` can hardly cross. `sample` does cross them.
+    zero density that gradients cannot cross. Such a model declares no gradient, so `pm.sample` takes its
+    slice sampler, which does cross them. `sample` is much faster.
 
     Args:
         priors: PyMC distributions for shared parameters, such as `{"R": pm.Beta.dist(2, 5)}`. The
@@ -93,7 +98,12 @@ def pymc_model(
     """
     if group := _population(check_data(data), model, priors, hierarchical, correlated, effects):
         return hierarchical_model(group, data)
-    return individual_model(data, model, priors)
+    whole, own = apply_priors(model, data.layout, priors)
+    share = common_part(whole, data)
+    counts, ids = data.counts[:, share.trees], data.ids if len(data) > 1 else None
+    return build(
+        share.likelihood, counts if ids else counts[0], own, ids, suits_gradients(prior_of(share, own))
+    )
 
 
 def _population(

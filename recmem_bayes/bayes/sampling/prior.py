@@ -7,16 +7,17 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
-from recmem_bayes.base.arrays import Floats, stream
+from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.base.errors import RecmemError, number, whole_number
 from recmem_bayes.base.parallel import progress
 from recmem_bayes.bayes.compile.density import Density, density
-from recmem_bayes.bayes.model.individual import Priors
 from recmem_bayes.bayes.model.people import Estimable, estimable_part
+from recmem_bayes.bayes.model.priors import Priors
 from recmem_bayes.bayes.sampling.importance import (
     BATCH,
     Integral,
     StudentMixture,
+    Target,
     adapt,
     integrate,
     pareto_k,
@@ -108,6 +109,10 @@ class Prior:
     def integral(self, se: float, rng: np.random.Generator) -> Integral:
         """The log of the unnormalised density's integral."""
         return integrate(self._proposal[0], self._target, se, rng)
+
+    def posterior(self, counts: Ints) -> Target:
+        """This prior times the likelihood of `counts`, as importance sampling takes it."""
+        return lambda x, _: (x, self.density.log_joint(x, counts))
 
     def _target(self, x: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         if not self.places:

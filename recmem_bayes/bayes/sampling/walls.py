@@ -17,6 +17,11 @@ _NEGLIGIBLE = 15.0  # this far below the highest log density, a wall parts no ma
 _LEAST_DIP = 1.0  # on any grid, some second difference of log |x| is log 3 or more
 
 
+def suits_gradients(prior: Prior) -> bool:
+    """Whether a sampler that follows gradients can reach all of a posterior under this prior."""
+    return prior.density.is_smooth and not has_walls(prior)
+
+
 @lru_cache(maxsize=1024)
 def has_walls(prior: Prior) -> bool:
     """Whether on some random line the log density has a dip that stays sharp, however near one looks."""
