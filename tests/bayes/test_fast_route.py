@@ -6,12 +6,14 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from pymc.distributions.dist_math import check_parameters
+from scipy import stats
 
 import recmem_bayes as rb
 from recmem_bayes.bayes.compile import function, instructions, sampler, unroll
 from recmem_bayes.bayes.compile.kernel import Kernel
 from recmem_bayes.bayes.model.priors import in_words
-from tests.bayes.cases import CASES, QUANTILES, worst_mass_error
+from recmem_bayes.core.tree_files import tree_model
+from tests.bayes.cases import CASES
 
 POINT, DATA = pt.tensor(shape=(1,)), pt.tensor(shape=(1,))
 
@@ -58,6 +60,7 @@ def test_a_wrong_kernel_is_caught(monkeypatch, capsys, wrong, cause):
 def test_the_public_route_finds_the_same_posterior(monkeypatch, capsys):
     monkeypatch.setattr(unroll, "_MOVES", ())
     monkeypatch.setattr(sampler, "_compiled", None)
-    posterior = rb.sample(CASES["typical"], rb.get_model("1htm").restrict(name="public"), 500, 2, jobs=1)
+    coin = tree_model("coin", ".model", "a\n1 - a\n")
+    draws = rb.sample(rb.Data.trees(coin, [7, 2]), coin, 500, 2, jobs=1)["posterior"]["a"].values.ravel()
     assert "slower one runs instead" in capsys.readouterr().err
-    assert worst_mass_error(posterior["posterior"], QUANTILES["typical"]["1htm"]) < 0.05
+    assert stats.kstest(draws, stats.beta(7.5, 2.5).cdf).statistic < 0.06

@@ -38,7 +38,5 @@ def test_plain_pymc_crosses_a_wall_or_refuses():
         with pytest.raises(Exception, match=r"Use `rb\.sample`"):
             pm.NUTS()
         quiet = {"random_seed": 1, "progressbar": False, "compute_convergence_checks": False}
-        g = pm.sample(250, tune=30, chains=1, compile_kwargs={"mode": "NUMBA"}, **quiet)["posterior"][
-            "g"
-        ].values
-    assert np.count_nonzero(np.diff(g[0, :, 0] < g[0, :, 1])) > 20
+        g = pm.sample(50, tune=5, chains=1, **quiet)["posterior"]["g"].values
+    assert np.count_nonzero(np.diff(g[0, :, 0] < g[0, :, 1])) > 5

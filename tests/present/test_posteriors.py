@@ -102,7 +102,7 @@ def test_bad_arguments_name_their_cause(separate, group, binary):
         "hierarchical=True": lambda: rb.plot_shrinkage(separate),
         "no free parameter 'R'": lambda: rb.plot_shrinkage(group, "R"),
         "no posterior to plot for <b>": lambda: rb.plot_predictive(separate, "<b>"),
-        "Expected the DataTree": lambda: rb.plot_predictive(binary),
+        "Expected the posterior": lambda: rb.plot_predictive(binary),
         "Expected a Design": lambda: rb.plot_prior_roc("evsdt"),
     }.items():
         with pytest.raises(rb.RecmemError, match=cause):

@@ -20,7 +20,7 @@ from pytensor.tensor.elemwise import CAReduce, Elemwise
 
 # Operations that only move numbers about, or only ask where they are.
 _MOVES = (
-    *("Alloc", "DimShuffle", "Join", "JoinDims", "MakeVector", "Reshape", "SpecifyShape", "Split"),
+    *("Alloc", "DimShuffle", "Join", "JoinDims", "Reshape", "SpecifyShape", "Split"),
     *("SplitDims", "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1"),
 )
 _SCATTERS = ("IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1")
@@ -116,6 +116,8 @@ class _Program:
             for axis in sorted(range(steps.ndim) if op.axis is None else op.axis, reverse=True):
                 steps = np.asarray(fold.reduce(steps.astype(object), axis=axis), dtype=int)
             return [_Unknown(steps)]
+        if name == "MakeVector":
+            return [_Unknown(np.array([self.places(value) for value in values]))]
         if name in _MOVES + _SCATTERS:
             return self.move(node, values, adds=name in _SCATTERS and not op.set_instead_of_inc)
         raise NotImplementedError(f"it needs the operation {name}")

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile.ops import ViewOp
+from pytensor.compile.ops import TypeCastingOp
 from pytensor.gradient import disconnected_grad, grad_undefined
+from pytensor.graph.basic import Apply
 from pytensor.tensor import TensorVariable
 
 from recmem_bayes.core.logspace import Backend
@@ -37,8 +38,11 @@ def _array(value: TensorVariable | np.ndarray | float) -> TensorVariable:
 TENSORS = Backend(pt, _array, _phi, _log_phi, disconnected_grad)
 
 
-class _NoGradient(ViewOp):
+class _NoGradient(TypeCastingOp):
     """The identity, which refuses to be differentiated and says why."""
+
+    def make_node(self, *inputs: TensorVariable) -> Apply:  # type: ignore[override]
+        return Apply(self, list(inputs), [inputs[0].type()])
 
     def pullback(self, inputs: list, outputs: list, cotangents: list) -> list[TensorVariable]:
         reason = (
@@ -47,7 +51,7 @@ class _NoGradient(ViewOp):
         )
         return [grad_undefined(self, 0, inputs[0], reason)]
 
-    if not hasattr(ViewOp, "pullback"):
+    if not hasattr(TypeCastingOp, "pullback"):
         L_op = pullback  # type: ignore[assignment]  # its name before PyTensor 3
 
 
