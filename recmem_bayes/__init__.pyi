@@ -41,11 +41,12 @@ from .studies.compare import compare as compare
 from .studies.complexity import complexity as complexity
 from .studies.crosscheck import crosscheck as crosscheck
 from .studies.describe import describe as describe
+from .studies.group.frequencies import model_frequencies as model_frequencies
 from .studies.mimicry import mimicry as mimicry
 from .studies.nested import likelihood_ratio as likelihood_ratio
 from .studies.plan import plan as plan
-from .studies.population import model_frequencies as model_frequencies
 from .studies.recover import recover as recover
 from .studies.simulate import simulate as simulate
 
 __version__: str
+from .present.scores import plot_verdict as plot_verdict
