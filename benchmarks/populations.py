@@ -22,15 +22,15 @@ DESIGNS = {
     "base rates": rb.Design.binary(signal=[6, 15, 30, 45, 54], noise=[54, 45, 30, 15, 6]),
     "conditions": rb.Design.ratings(6, signal={"a": 60, "b": 60}, noise=120),
 }
-# Each parameter's mean and standard deviation over people.
+# Each parameter's mean and standard deviation over people. The means for ratings are near those of roc6.csv.
 TYPICAL = {
     "1htm": {"D": (0.55, 0.14)},
     "2htm_eq": {"D": (0.5, 0.14)},
     "2htm_ge": {"Ds": (0.6, 0.12), "Dn": (0.35, 0.12)},
     "2htm": {"Ds": (0.6, 0.14), "Dn": (0.35, 0.14)},
     "evsdt": {"mu": (1.3, 0.35)},
-    "uvsdt_ge": {"mu": (1.5, 0.4), "sigma": (1.3, 0.15)},
-    "uvsdt": {"mu": (1.5, 0.4), "sigma": (1.3, 0.18)},
+    "uvsdt_ge": {"mu": (1.5, 0.4), "sigma": (1.4, 0.2)},
+    "uvsdt": {"mu": (1.5, 0.4), "sigma": (1.4, 0.22)},
     "dpsdt": {"mu": (0.85, 0.3), "R": (0.3, 0.12)},
     "msdt0": {"mu": (2.0, 0.4), "lam": (0.72, 0.12)},
     "msdt": {"mu": (2.4, 0.4), "mu_star": (0.6, 0.2), "lam": (0.5, 0.12)},

@@ -23,10 +23,9 @@ log.rename(columns={"id": "subject", "condition": "task"}).to_csv(folder / "tria
 # 1. Read the log. Deep and shallow items share the lures, and so the criteria.
 data = rb.read(folder / "trials.csv", condition="task")
 
-# 2. Which parameters differ? NML charges each of the four answers for its flexibility.
+# 2. Which parameters differ? Each of the four answers is judged by how well it predicts the people.
 comparison = rb.compare(data, "dpsdt", differ=["R", "mu"], se=0.02, fia_se=0.005)
-print(comparison.summary()[["model", "g2", "nml", "nml_se", "nml_delta", "nml_wins"]].round(2))
-print(comparison.conclusion())
+print(comparison)
 rb.report(comparison, folder / "comparison.html")
 
 # 3. The same question as a test: does R differ, if mu is the same?

@@ -190,8 +190,8 @@ def _verdict(verdict: Verdict) -> list[str]:
     if verdict.basis != POPULATION:
         return [
             f"Models were ranked by {verdict.basis}. One was ruled out if it was more than {DECISIVE:g} "
-            "behind the best, on the log-likelihood's scale, both in that score and in its maximum "
-            "likelihood.",
+            f"behind the best in that score, and more than {DECISIVE * verdict.people**0.5:.2g} behind it in "
+            "maximum log-likelihood.",
             misfit,
         ]
     return [

@@ -40,11 +40,20 @@ def test_help_loads_no_numerical_library():
 def test_compare_prints_results_and_says_what_it_read(recmem):
     printed = recmem("compare study.csv --models EVSD,2ht --se 0.03 --out scores.csv --report page.html")
     assert printed.err.startswith("Read 8 people, 2,880 trials")
-    assert "By NML summed over 8 people" in printed.out
+    assert "these 8 people best" in printed.out
     same = rb.compare(rb.read("study.csv"), ["evsdt", "2htm"], se=0.03).to_frame()
     assert pd.read_csv("scores.csv").nml.tolist() == pytest.approx(same.nml.tolist())
     assert "<svg" in Path("page.html").read_text() or "<img" in Path("page.html").read_text()
     assert list(recmem("compare study.csv --models evsdt --se 0.03 --pool --json").id) == ["pooled"]
+
+
+def test_compare_prints_one_screen_unless_asked_for_more(recmem):
+    line = "compare study.csv --models evsdt,2htm --se 0.03"
+    short, full = (recmem(line + flag).out.splitlines() for flag in ("", " --full"))
+    assert len(short) < 15 < 40 < len(full)
+    assert short[-1] == full[-1]
+    assert list(recmem(f"{line} --verdict --json")) == ["model", "delta", "delta_se", "ruled_out"]
+    assert len(recmem(f"{line} --json")) == 16
 
 
 def test_json_has_null_for_missing_and_inf_for_infinite(recmem):

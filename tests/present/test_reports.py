@@ -38,7 +38,8 @@ def test_a_comparison(comparison, reported):
     )
     assert all(name in found.text["references"] for name in ("Klauer", "Rissanen", "Rigoux"))
     assert "Wagenmakers" not in found.text["references"]
-    assert len(found.drawings) == 6
+    assert "leave-one-person-out" in found.text["methods"]
+    assert len(found.drawings) == 7
 
 
 def test_ids_stay_text_and_nothing_is_fetched(fitted, reported):
@@ -123,7 +124,7 @@ def test_a_saved_plot_has_its_format_and_the_same_bytes_each_time(ending, start,
 
 def test_each_result_has_its_main_figure(comparison, recovery, plan, mimicry, tree_fit, tmp_path):
     for result, words in (
-        (comparison, "NML penalty"),
+        (comparison, "Behind the best"),
         (recovery, "Optimum"),
         (plan, "Trials per person"),
         (mimicry, "Cut:"),
@@ -178,7 +179,7 @@ def test_459_people_in_a_real_browser(ratings, comparison, tmp_path, parse):
     command.append((tmp_path / "inspector.html").as_uri())
     seen = parse(subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120).stdout).text
     assert seen["conclusion"] == result.conclusion()
-    assert (seen["drawn"], seen["overflow"]) == ("6 of 6", "false")
+    assert (seen["drawn"], seen["overflow"]) == ("7 of 7", "false")
     assert set(data.ids) <= set(seen["cells"].split("|"))
     assert int(seen["height"]) < 5000
     assert (tmp_path / "report.html").stat().st_size < 1_000_000

@@ -37,7 +37,7 @@ def test_fia_names_a_winner_where_it_can_be_trusted():
     assert result.winners().loc[0, ["aic", "bic", "fia", "nml"]].tolist() == ["uvsdt"] * 4
     scores = result.to_frame().set_index("model").nml
     assert result.winners().nml_margin[0] == pytest.approx(scores.dpsdt - scores.uvsdt)
-    assert "uvsdt is best" in repr(result)
+    assert "leave only uvsdt standing" in repr(result)
 
 
 def test_default_models_that_the_design_cannot_identify_are_left_out_with_a_note():
@@ -77,7 +77,7 @@ def test_the_hypothesis_that_generated_the_data_wins():
         rb.simulate("dpsdt", design, values, 6), "dpsdt", differ=["R", "mu"], se=0.05, fia_se=0.01
     )
     assert len(result.models) == 4
-    assert result.summary().model[0] == "dpsdt: only R differs"
+    assert result.summary().model[0] == result.group().model[0] == "dpsdt: only R differs"
     g2 = result.to_frame().g2.to_numpy().reshape(-1, 4)
     assert (g2[:, [0]] >= g2 - 1e-5).all()
     assert (g2[:, [3]] <= g2 + 1e-5).all()
@@ -114,7 +114,7 @@ def test_model_frequencies_find_a_known_mix():
     design = even(3, 5000)  # where NML is close to the evidence under the prior that generates the people
     groups = [rb.simulate(name, design, size=size).counts for name, size in (("uvsdt", 300), ("2htm", 100))]
     result = rb.compare(rb.Data(design.layout, np.concatenate(groups)), ["2htm", "uvsdt"], **ROUGH)
-    best = result.frequencies().iloc[0]
+    best = result.frequencies("nml").iloc[0]
     assert (best.model, best.frequency) == ("uvsdt", pytest.approx(0.75, abs=0.03))
     assert best.low < 0.75 < best.high
     assert best.protected_exceedance > 0.9

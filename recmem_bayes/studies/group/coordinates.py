@@ -13,6 +13,7 @@ _EDGE = 1e-9  # equations may be undefined on the faces of the unit cube
 _SMALLEST_CELL = 1e-300
 # With this slope, memory strength is about as skewed in its coordinate as a detection rate is in its probit.
 _SOFTPLUS_SLOPE = 0.5
+_SOFTPLUS_SHIFT = 1.4  # puts a coordinate of 0 at a d′ of about 1.2
 
 
 @dataclass(frozen=True)
@@ -71,5 +72,5 @@ def _share(z: Floats, endless_below: bool, endless_above: bool) -> Floats:
         return special.expit(z) if endless_below else special.ndtr(z)
     if endless_below:
         return 1 - _share(-z, False, True)
-    odds = _SOFTPLUS_SLOPE * np.logaddexp(0, z)
+    odds = _SOFTPLUS_SLOPE * np.logaddexp(0, z + _SOFTPLUS_SHIFT)
     return odds / (1 + odds)

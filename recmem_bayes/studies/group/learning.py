@@ -14,7 +14,7 @@ from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.engine.program import Program
 from recmem_bayes.studies.group.coordinates import NormalCoordinates
 from recmem_bayes.studies.group.people import Integrals, People
-from recmem_bayes.studies.group.population import Moments, Population, Prior
+from recmem_bayes.studies.group.population import MEAN_SD, Moments, Population, Prior
 
 MAX_PARAMETERS = 80  # a population has half their square, and a step costs the cube of that
 # Draws per person. They double with every `_COORDINATES_PER_DOUBLING` further coordinates, twice at most.
@@ -37,6 +37,7 @@ class Learned:
         log_marginal: The log probability of each person's responses under the population.
         held_out: The same under the population that the other people alone would give.
         posteriors: Each person's parameters, shrunk towards the population.
+        reliabilities: How well a person's data measure each direction in the parameters, from 0 to 1.
     """
 
     coordinates: NormalCoordinates
@@ -44,6 +45,7 @@ class Learned:
     log_marginal: Floats
     held_out: Floats
     posteriors: Moments
+    reliabilities: Floats
 
     def draw_people(self, replicates: int, random: np.random.Generator) -> Floats:
         """Coordinates, (replicate, person, coordinate), from a normal approximation to each posterior.
@@ -69,22 +71,19 @@ def learn(program: Program, counts: Ints, seed: int) -> Learned:
     people = People(NormalCoordinates(program), counts)
     prior = Prior.of(people.coordinates.kinds)
     effort = 2 ** min((program.size - 1) // _COORDINATES_PER_DOUBLING, 2)
-    best = _search(people, prior, SEARCH_DRAWS * effort, seed)
+    start, modes = _rough_start(people, prior)
+    best = _search(people, prior, start, modes, SEARCH_DRAWS * effort, seed)
     population = best.population
 
     pilot = people.integrate(population, best.laplace, PILOT_DRAWS * effort, stream(seed, _STREAM, 1))
     guess = _blended(pilot, best.laplace)
     final = people.integrate(population, guess, FINAL_DRAWS * effort, stream(seed, _STREAM, 2))
-    scores = population.scores(final.moments)
-    information = population.information(population.worth(best.laplace).mean(axis=0))
-    # Leaving a person out moves the population by one Newton step against their own gradient.
-    curvature = len(counts) * information + prior.precision
-    optimism = np.einsum("ij,ji->i", scores, np.linalg.solve(curvature, scores.T))
-    held_out = final.log_marginal - optimism
-    return Learned(people.coordinates, population, final.log_marginal, held_out, _blended(final, guess))
+    held_out = final.log_marginal - _optimism(population, prior, final.moments, best.laplace)
+    posteriors, reliabilities = _blended(final, guess), _reliabilities(people, start, modes)
+    return Learned(people.coordinates, population, final.log_marginal, held_out, posteriors, reliabilities)
 
 
-def _search(people: People, prior: Prior, draws: int, seed: int) -> _Trial:
+def _search(people: People, prior: Prior, start: Population, modes: Floats, draws: int, seed: int) -> _Trial:
     """The most probable population. Every trial uses the same draws, so their heights can be compared."""
 
     def trial(population: Population, modes: Floats) -> _Trial:
@@ -93,7 +92,7 @@ def _search(people: People, prior: Prior, draws: int, seed: int) -> _Trial:
         height = integrals.log_marginal.sum() + prior.log_density(population)
         return _Trial(population, laplace, integrals, height)
 
-    best, damping = trial(*_rough_start(people, prior)), _FIRST_DAMPING
+    best, damping = trial(start, modes), _FIRST_DAMPING
     for _ in range(_MOST_STEPS):
         step, gain = _step(best.population, prior, best.integrals.moments, best.laplace, damping)
         tried = trial(best.population.moved(step), best.laplace.mean)
@@ -134,6 +133,31 @@ def _step(
     step = np.linalg.solve(curvature, gradient)
     share = min(_LONGEST_STEP / np.abs(step).max(), 1)
     return share * step, float(share * (1 - share / 2) * gradient @ step)
+
+
+def _optimism(population: Population, prior: Prior, posteriors: Moments, laplace: Moments) -> Floats:
+    """How much less probable each person's data would be under the population of the others alone.
+
+    Leaving a person out moves the population by one Newton step against their own gradient. Their log
+    marginal likelihood is taken to be quadratic over that step.
+    """
+    scores = population.scores(posteriors)
+    information = population.information(population.worth(laplace).mean(axis=0))
+    steps = np.linalg.solve((len(scores) - 1) * information + prior.precision, scores.T).T
+    return (steps * (scores + steps @ information / 2)).sum(axis=1)
+
+
+def _reliabilities(people: People, population: Population, modes: Floats) -> Floats:
+    """The share of the prior's variance in each direction that one person's data would resolve.
+
+    Criteria count as fully measured, since all models have much the same. This is taken at the rough start:
+    the search may end where a parameter has no effect, as R has none near 0.
+    """
+    criteria = people.coordinates.program.criteria
+    fisher = np.linalg.inv(people.towards_modes(modes, population).covariance) - population.precision
+    unit = np.eye(population.size) / MEAN_SD**2
+    unresolved = np.linalg.inv(fisher + unit)[:, criteria:, criteria:].mean(axis=0) / MEAN_SD**2
+    return np.concatenate([np.ones(criteria), np.clip(1 - np.linalg.eigvalsh(unresolved), 0, 1)])
 
 
 def _blended(found: Integrals, guess: Moments) -> Moments:

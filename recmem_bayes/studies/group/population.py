@@ -15,7 +15,7 @@ from scipy import linalg
 from recmem_bayes.base.arrays import Floats
 
 # The prior is weak on the scale of probits, where people typically differ by 0.1 to 1.
-MEAN_SD = 1.0
+MEAN_SD = 1.5
 TYPICAL_SPREAD = 0.35
 LOG_VARIANCE_SD = 1.5
 # One parameter in two conditions has a similar mean, and people who are high in one are high in the other.

@@ -36,10 +36,11 @@ def rank_populations(models: Sequence[Learned]) -> Ranking:
     """By how well each model predicts each person from the others.
 
     A model that contains the true one predicts almost as well, however many people there are. So each of a
-    person's parameters is also charged ln(people)/2, once for the whole group, as BIC would charge its mean.
+    person's parameters is also charged once for the whole group: ln(people)/2, as BIC would charge its mean,
+    or less where the design can hardly measure it.
     """
     held_out = np.column_stack([model.held_out for model in models])
-    charges = np.array([model.coordinates.size for model in models]) * math.log(len(held_out)) / 2
+    charges = np.array([np.log1p((len(held_out) - 1) * model.reliabilities).sum() / 2 for model in models])
     delta, delta_se = _gaps(charges / len(held_out) - held_out)
     return Ranking(delta, delta_se, (delta > DECISIVE) & (delta > DECISIVE_ERRORS * delta_se))
 
@@ -47,11 +48,13 @@ def rank_populations(models: Sequence[Learned]) -> Ranking:
 def rank_scores(scores: Floats, loglik: Floats) -> Ranking:
     """By the sum of penalised scores, (person, model), for too few people to learn a population from.
 
-    A penalty alone rules no model out: it must also fit decisively worse than the best one does.
+    A penalty alone rules no model out: it must also fit decisively worse than the best one does, by a margin
+    that grows with the people as chance differences in fit do.
     """
     delta, delta_se = _gaps(scores)
     fits = loglik.sum(axis=0)
-    return Ranking(delta, delta_se, (delta > DECISIVE) & (fits[delta.argmin()] - fits > DECISIVE))
+    fits_worse = fits[delta.argmin()] - fits > DECISIVE * math.sqrt(len(loglik))
+    return Ranking(delta, delta_se, (delta > DECISIVE) & fits_worse)
 
 
 def _gaps(scores: Floats) -> tuple[Floats, Floats]:

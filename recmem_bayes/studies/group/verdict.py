@@ -107,7 +107,7 @@ class Verdict:
     def outcome(self) -> str:
         """One sentence on which models stand, and on whether even the best misfits."""
         standing, out = self.names(ruled_out=False), self.names(ruled_out=True)
-        excluded = listed(out) if len(out) <= _MOST_NAMED else f"the other {len(out)} models"
+        excluded = listed(out) if 0 < len(out) <= _MOST_NAMED else f"the other {len(out)} models"
         if len(standing) == 1:
             sentence = f"The data rule out {excluded}, and leave only {quoted(self.best)} standing"
         elif out:
