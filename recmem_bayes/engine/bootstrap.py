@@ -3,8 +3,8 @@
 import numpy as np
 
 from recmem_bayes.base.arrays import Floats, Ints
-from recmem_bayes.engine.maximum import Effort, Maxima, climb, start_at
 from recmem_bayes.engine.program import Program
+from recmem_bayes.engine.search import Effort, Explorer, Maxima, Search, unusual_g2
 
 SAME = 1e-4  # statistics closer than this are equal: the fits are no more exact
 
@@ -19,12 +19,15 @@ def draw_counts(
 
 def refit(compiled: Program, counts: Ints, x: Floats, bias: Floats) -> Maxima:
     """Fit data sets that were all simulated at one point, which serves as a further start."""
-    start = start_at(compiled, x[None], bias[None])
-    # Equal criteria could not part again, and a simulated data set may use the rating between them.
-    start[..., : compiled.criteria] += 1e-6 * np.arange(compiled.criteria)[::-1]
     effort = Effort.thorough(compiled, helped=True)
-    effort = effort._replace(starts=min(effort.starts, 4), poor=Effort.on_own_data(compiled).poor)
-    return climb(compiled, counts, effort, np.broadcast_to(start, (len(counts), *start.shape[1:])))
+    effort = effort._replace(starts=min(effort.starts, 4), poor=unusual_g2(compiled))
+    search = Search(compiled, counts, effort.tolerance)
+    Explorer(search, effort).run()
+    start = x.copy()
+    # Equal criteria could not part again, and a simulated data set may use the rating between them.
+    start[: compiled.criteria] += 1e-6 * np.arange(compiled.criteria)
+    search.climb(search.rows, np.tile(start, (len(counts), 1)), np.tile(bias, (len(counts), 1)))
+    return search.maxima
 
 
 def tail_share(observed: Floats, simulated: Floats) -> tuple[Floats, Floats]:

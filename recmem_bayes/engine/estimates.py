@@ -9,8 +9,8 @@ from recmem_bayes.base.arrays import Bools, Floats, Ints
 from recmem_bayes.core.design import Design
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.engine.kernels.state import EDGE
-from recmem_bayes.engine.maximum import Maxima
 from recmem_bayes.engine.program import Program
+from recmem_bayes.engine.search import Maxima
 
 _ON_FACE = 1e-6  # the distance from a face of the cube at which a coordinate counts as on it
 _ON_END = 1e-9  # the same for a criterion's position
@@ -29,12 +29,19 @@ class Estimates(NamedTuple):
     at_bound: Bools
     identified: Bools
 
+    @property
+    def maxima(self) -> Maxima:
+        """The points that the search found."""
+        return Maxima(self.x, self.bias, self.loglik, self.converged)
+
 
 def estimate(compiled: Program, counts: Ints, maxima: Maxima) -> Estimates:
     """Interpret the maxima of counts with the axes (data set, tree, category)."""
     maxima = _towards_infinity(compiled, counts, maxima)
     n, trials = compiled.criteria, counts.sum(axis=2)
-    there = compiled.at(maxima.x, maxima.bias, trials, matrices=True, counts=counts)
+    there = compiled.evaluate(
+        compiled.by_bias(maxima.x), trials, bias=maxima.bias, counts=counts, ties=True, matrices=True
+    )
     x, bias = on_faces(compiled, maxima.x, maxima.bias)
     values = parameter_values(compiled, x, bias)
     absent = absent_parameters(compiled, trials)
@@ -42,7 +49,7 @@ def estimate(compiled: Program, counts: Ints, maxima: Maxima) -> Estimates:
     absent = np.roll(absent, n, axis=1)
     on_face = (x == 0) | (x == 1)
     tied = np.zeros_like(absent[:, :n])
-    tied[:, 1:] = (np.diff(maxima.bias) == 0) & ~np.isin(np.arange(1, n), compiled.code.chains[:-1, 0])
+    tied[:, 1:] = (np.diff(maxima.bias) == 0) & compiled.code.followed[: max(n - 1, 0)]
     on_face[:, :n] = on_face[:, :n] | tied
     on_face &= ~absent
     # A coordinate at infinity, or one that no parameter depends on there, has no information to lack.

@@ -18,11 +18,11 @@ from recmem_bayes.base.arrays import Floats
 from recmem_bayes.core.design import Design
 from recmem_bayes.core.model import Model
 from recmem_bayes.engine import penalties
-from recmem_bayes.engine.maximum import Effort, climb
 from recmem_bayes.engine.montecarlo import Piece, Target, converge, resample
 from recmem_bayes.engine.penalties import Method, Penalty
 from recmem_bayes.engine.program import Program
 from recmem_bayes.engine.samplers import Draws, Mixture
+from recmem_bayes.engine.search import Effort, explore
 from recmem_bayes.engine.volume import fitted_proposal
 
 Criterion = Literal["fia", "nml"]
@@ -106,11 +106,10 @@ def _fia_pieces(compiled: Program, anchor: Design, seed: int) -> Callable[[Desig
     proposal = cache(lambda: fitted_proposal(compiled, np.array(anchor.trials, dtype=float), 0.0, seed))
 
     def piece(member: Design, index: int) -> Piece:
-        points, log_density = proposal().draw(size, compiled.stream(seed, _SHIFT_STREAM, index))
-        there = compiled.at(
-            points.x, points.bias, member.trials, bend=proposal().bend, weighted_by=proposal().trials
-        )
-        return Piece.of(there.log_volume - log_density, points.log_volume - log_density)
+        points = proposal().draw(size, compiled.stream(seed, _SHIFT_STREAM, index))
+        known, metric = compiled.by_bias(points.x), proposal().metric
+        there = compiled.evaluate(known, member.trials, bias=points.bias, metric=metric, cells=False)
+        return Piece.of(points.log_weights + there.log_volume - points.log_volume, points.log_weights)
 
     return piece
 
@@ -129,8 +128,8 @@ def _nml_pieces(compiled: Program, anchor: Design, seed: int) -> Callable[[Desig
         """Data sets resampled to equal weights, and the log of that weight."""
         random = compiled.stream(seed, _SHIFT_STREAM, index)
         drawn = sampler().draw(2 * _PIECE, random)
-        chosen, log_mean = resample(drawn.log_weights, _PIECE, random)
-        return Draws._make(part[chosen] for part in drawn), np.full(_PIECE, log_mean)
+        chosen, log_means = resample(drawn.log_weights[None], _PIECE, random)
+        return Draws._make(part[chosen] for part in drawn), log_means
 
     def piece(member: Design, index: int) -> Piece:
         drawn, log_weights = draws(index)
@@ -144,7 +143,7 @@ def _nml_pieces(compiled: Program, anchor: Design, seed: int) -> Callable[[Desig
             left = left - here
             removed[..., category] = random.hypergeometric(here, left, wanted)
             wanted -= removed[..., category]
-        fitted = climb(compiled, drawn.counts - removed, Effort.on_own_data(compiled))
+        fitted = explore(compiled, drawn.counts - removed, Effort.on_own_data(compiled))
         cells = compiled.at(fitted.x, fitted.bias).probabilities
         loss = np.maximum(drawn.loglik - special.xlogy(drawn.counts, cells).sum(axis=(1, 2)), 0)
         return Piece.of(log_weights - loss, log_weights)

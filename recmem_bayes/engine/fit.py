@@ -218,8 +218,10 @@ def fit(
     if method == "profile":
 
         def profile(rows: slice) -> tuple[Floats]:
-            part = Estimates._make(array[rows] for array in result.estimates)
-            return (profile_limits(compiled, data.counts[rows], part, level),)
+            fitted = Estimates._make(array[rows] for array in result.estimates)
+            limits = profile_limits(compiled, data.counts[rows], fitted.maxima, level)
+            low, high = np.roll(limits, -compiled.criteria, axis=1).transpose(2, 0, 1)
+            return (np.dstack([np.minimum(low, fitted.values), np.maximum(high, fitted.values)]),)
 
         result = replace(result, limits=in_pieces(profile, len(data), 64, jobs, "Profile intervals")[0])
     if p_boot or method == "bootstrap":

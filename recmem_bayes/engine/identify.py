@@ -30,7 +30,7 @@ def why_unidentified(model: Model, design: Design) -> str:
 def typical_points(compiled: Program, count: int) -> Floats:
     """Points well inside the parameter space, with each chain's criteria in order."""
     x = stream(0).uniform(0.15, 0.7, (count, compiled.size))
-    for first, criteria in compiled.code.chains[:-1, :2]:
+    for first, criteria in compiled.code.sets[["first_criterion", "criteria"]].tolist():
         x[:, first : first + criteria] = (
             np.arange(criteria) + x[:, first : first + criteria] * 1.2
         ) / criteria

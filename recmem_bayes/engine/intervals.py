@@ -2,7 +2,9 @@
 
 A spring that pulls one parameter towards a value turns the ordinary search into a profile: wherever it
 comes to rest, the other parameters are at their best, and the spring's force is the profile's slope.
-Newton's method on the signed root of the deviance then finds each limit, within a bracket.
+Newton's method on the signed root of the deviance then finds each limit, within a bracket (compare Venzon
+and Moolgavkar, 1988). The inner end of the bracket is always a point that fits well enough, so an interval
+reaches a bound only if such a point lies on it.
 """
 
 import numpy as np
@@ -11,105 +13,131 @@ from scipy import special
 from recmem_bayes.base.arrays import Bools, Floats, Ints
 from recmem_bayes.core.numeric import evaluate
 from recmem_bayes.engine.coordinates import BIAS
-from recmem_bayes.engine.estimates import Estimates
-from recmem_bayes.engine.maximum import Effort, climb, start_at
+from recmem_bayes.engine.kernels.climb import HEIGHT
 from recmem_bayes.engine.program import Program
+from recmem_bayes.engine.search import Effort, Explorer, Maxima, Search
 
 _ENDLESS = 10.0  # asinh of a value that counts as infinite
-_ROUNDS = 40
+_AT_BOUND = 1e-7  # the distance from a bound, or from an end of the ROC, that counts as none
+_ROUNDS = 60
 _CLOSE = 0.002  # in the root of the deviance
-_NEARBY = Effort(starts=0, radius=0.0, margin=0.0, tolerance=1e-5)
-_ANYWHERE = Effort(starts=3, radius=0.25, margin=100.0, tolerance=1e-5)
+_FIRST_STRIDE = 0.2
+_NARROW = 1e-4  # a bracket that is this share of the way from the estimate has met a jump in the profile
+_STIFFNESS = 10.0  # a spring is this much stiffer than the profile would be if the limit lay at its aim
+_BISECT_EVERY = 5  # rounds
+_TOLERANCE = 1e-5
+_PEAKS = Effort(starts=8, radius=0.12, margin=8.0, tolerance=1e-4)
+_ANYWHERE = Effort(starts=4, radius=0.2, margin=100.0, tolerance=_TOLERANCE)
 
 
-def profile_limits(compiled: Program, counts: Ints, fitted: Estimates, level: float) -> Floats:
-    """Limits with the axes (data set, free parameter, side), at a drop of χ²(1)/2 in the log-likelihood."""
+def profile_limits(compiled: Program, counts: Ints, fitted: Maxima, level: float) -> Floats:
+    """Limits with the axes (data set, coordinate, side), at a drop of χ²(1)/2 in the log-likelihood.
+
+    Where the values that fit well enough form several islands, the limits span them all.
+    """
     n, shared = compiled.criteria, compiled.likelihood.shared
-    person, axis, side = np.indices((len(counts), compiled.size, 2)).reshape(3, -1)
     bounds = np.array([(-np.inf, np.inf)] * n + [(parameter.low, parameter.high) for parameter in shared])
-    search = _Search(compiled, counts[person], fitted, person, axis, 2.0 * side - 1)
-    found = search.run(
-        np.clip(np.arcsinh(bounds[axis, side]), -_ENDLESS, _ENDLESS), special.ndtri(0.5 + level / 2)
-    )
-    limits = np.where(np.isinf(found), bounds[axis, side], np.sinh(found)).reshape(len(counts), -1, 2)
-    criteria = np.sort(evaluate(compiled.coordinates.bias, {BIAS.name: limits[:, :n]}), axis=2)
-    limits = np.concatenate([limits[:, n:], criteria], axis=1)
-    estimates = fitted.values
-    return np.stack([np.minimum(limits[..., 0], estimates), np.maximum(limits[..., 1], estimates)], axis=2)
+    found = _Limits(compiled, counts, fitted, bounds, special.ndtri(0.5 + level / 2)).find()
+    limits = np.where(np.isinf(found), bounds, np.sinh(found))
+    limits[:, :n] = np.sort(evaluate(compiled.coordinates.bias, {BIAS.name: limits[:, :n]}), axis=2)
+    return limits
 
 
-class _Search:
-    """One limit per row. Distances are in asinh of the parameter, signed so that they grow outwards."""
+class _Limits:
+    """A row for each limit. Distances are in asinh of the parameter, signed so that they grow outwards.
 
-    def __init__(
-        self, compiled: Program, counts: Ints, fitted: Estimates, person: Ints, axis: Ints, sign: Floats
-    ) -> None:
-        self.compiled, self.counts, self.axis, self.sign = compiled, counts, axis, sign
-        self.peak, self.x, self.bias = fitted.loglik[person], fitted.x[person], fitted.bias[person]
+    Attributes:
+        inside: The farthest distance that is known to fit well enough. `x` and `bias` are the point there.
+        outside: The nearest one beyond it that did not.
+    """
 
-    def place(self, rows: Ints, x: Floats, bias: Floats) -> tuple[Floats, Bools]:
-        """The distance of each row's parameter, and whether it is a criterion at its end of the ROC."""
-        shared = self.compiled.coordinates.values(x[:, self.compiled.criteria :])
-        table = np.column_stack(
-            [bias, *(shared[parameter.name] for parameter in self.compiled.likelihood.shared)]
-        )
-        own = np.arange(len(rows)), self.axis[rows]
-        at_end = (self.axis[rows] < self.compiled.criteria) & (np.abs(x[own] - (self.sign[rows] > 0)) < 1e-8)
-        return self.sign[rows] * np.arcsinh(table[own]), at_end
+    def __init__(self, compiled: Program, counts: Ints, fitted: Maxima, bounds: Floats, goal: float) -> None:
+        self.compiled, self.counts, self.goal = compiled, counts, goal
+        self.person, self.axis, side = np.indices((len(counts), compiled.size, 2)).reshape(3, -1)
+        self.sign, self.peak = 2.0 * side - 1, fitted.loglik[self.person]
+        self.bound = self.sign * np.clip(np.arcsinh(bounds[self.axis, side]), -_ENDLESS, _ENDLESS)
+        self.x, self.bias = fitted.x[self.person], fitted.bias[self.person]
+        self.inside, self.outside = np.full((2, len(side)), [[-np.inf], [np.inf]])
+        self.centre = self._extend(np.arange(len(side)), self.x, self.bias)
 
-    def run(self, bound: Floats, goal: float) -> Floats:
+    def find(self) -> Floats:
         """asinh of each limit, or infinity where it is the parameter's bound."""
-        rows, bound = np.arange(len(bound)), self.sign * bound
-        centre, at_end = self.place(rows, self.x, self.bias)
-        centre = np.maximum(centre, -_ENDLESS)
-        inside, outside = centre.copy(), np.full(len(rows), np.inf)
-        answer = np.where(at_end | (centre > bound - 1e-7), np.inf, np.nan)
-        aim, force, checking = centre + 0.2, np.zeros(len(rows)), np.zeros(len(rows), dtype=bool)
+        self._visit_other_peaks()
+        aim, force = self.inside + _FIRST_STRIDE, np.zeros(len(self.inside))
+        answer, checking = np.full(len(aim), np.nan), np.zeros(len(aim), dtype=bool)
         for turn in range(_ROUNDS):
-            rows = np.flatnonzero(np.isnan(answer))
-            if not len(rows):
+            answer[self.inside >= self.bound - _AT_BOUND] = np.inf
+            if not len(rows := np.flatnonzero(np.isnan(answer))):
                 break
-            width = np.minimum(np.minimum(aim - centre, 4 * (outside - inside)), 2.0)[rows]
-            stiffness = 10 * goal**2 / np.maximum(width, 1e-5) ** 2
-            anchor = np.minimum(aim[rows], bound[rows] + 0.05 * width) + force[rows] / stiffness
-            x, bias, root = self.rest(rows, anchor, stiffness, checking[rows])
-            here, at_end = self.place(rows, x, bias)
-            within, close = root < goal, np.abs(root - goal) < _CLOSE
-            keep = rows[within | close]
-            self.x[keep], self.bias[keep] = x[within | close], bias[within | close]
-            # A wider search may find higher ground beyond what had seemed to be outside.
-            outside[rows[within & checking[rows] & ~close]] = np.inf
-            inside[rows] = np.where(within, np.maximum(inside[rows], here), inside[rows])
-            outside[rows] = np.where(within, outside[rows], np.clip(here, inside[rows], outside[rows]))
-            slope = stiffness * (anchor - here) / np.maximum(root, 1e-3)
+            here, root, slope = self._try(rows, aim[rows], force[rows], checking[rows])
+            low, high = self.inside[rows], self.outside[rows]
+            close = (np.abs(root - self.goal) < _CLOSE) & (here >= low)
             with np.errstate(divide="ignore", invalid="ignore"):
-                newton = here + (goal - root) / slope
-            low, high = inside[rows], outside[rows]
-            farthest = np.minimum(high, low + 2 * (low - centre[rows]) + 0.3)
-            trusted = (newton > low) & (newton < farthest) & (turn % 5 != 4) | close & (
-                abs(newton - here) < width
-            )
-            aim[rows] = np.where(trusted, newton, np.where(np.isinf(high), farthest, (low + high) / 2))
-            force[rows] = np.where(trusted, goal * slope, 0.0)
-            settled = close | (high - low < 1e-4 * np.minimum(low - centre[rows], 1) + 1e-8)
-            answer[rows] = np.where(
-                settled & checking[rows], np.where(close & ~trusted, here, aim[rows]), np.nan
-            )
-            answer[rows[(within | settled) & (at_end | (here > bound[rows] - 1e-7))]] = np.inf
+                newton = here + (self.goal - root) / slope
+            farthest = np.minimum(high, low + 2 * (low - self.centre[rows]) + _FIRST_STRIDE)
+            trusted = (newton > low) & (newton < farthest) & (turn % _BISECT_EVERY != _BISECT_EVERY - 1)
+            halfway = np.where(np.isinf(high), farthest, (low + high) / 2)
+            # On a plateau at the goal's height, a point that is close to the goal says little.
+            close &= np.abs(newton - here) < 0.05 * (here - self.centre[rows])
+            aim[rows] = np.where(trusted | close, newton, halfway)
+            force[rows] = np.where(trusted | close, self.goal * slope, 0.0)
+            settled = close | (high - low < _NARROW * np.minimum(low - self.centre[rows], 1) + 1e-8)
+            answer[rows] = np.where(settled & checking[rows], aim[rows], np.nan)
             checking[rows] = settled
-        return self.sign * np.where(np.isnan(answer), np.where(np.isinf(outside), np.inf, aim), answer)
+        limits = np.where(np.isnan(answer), self.inside, answer)
+        return (self.sign * limits).reshape(len(self.counts), -1, 2)
 
-    def rest(
-        self, rows: Ints, anchor: Floats, stiffness: Floats, widely: Bools
-    ) -> tuple[Floats, Floats, Floats]:
-        """Where each row comes to rest under its spring, and the root of the deviance there."""
-        x, bias = self.x[rows], self.bias[rows]
+    def _visit_other_peaks(self) -> None:
+        """Start from the farthest local maximum that fits well enough. Every island has one."""
+        search, each = Search(self.compiled, self.counts, _PEAKS.tolerance), 2 * self.compiled.size
+        people, x, bias = Explorer(search, _PEAKS).take(np.repeat(search.rows, _PEAKS.starts))
+        peaks, _ = search.climb(people, x, bias)
+        good = np.flatnonzero(2 * (self.peak[each * people] - peaks.outcome[:, HEIGHT]) < self.goal**2)
+        rows = (each * people[good, None] + np.arange(each)).ravel()
+        self._extend(rows, np.repeat(peaks.x[good], each, axis=0), np.repeat(peaks.bias[good], each, axis=0))
+
+    def _distance(self, rows: Ints, x: Floats, bias: Floats) -> Floats:
+        """That of each row's parameter. A criterion at an end of its ROC is as far as it can go."""
+        n, sign, own = self.compiled.criteria, self.sign[rows], (np.arange(len(rows)), self.axis[rows])
+        shared = self.compiled.coordinates.values(x[:, n:])
+        table = np.column_stack([bias, *(shared[name] for name in self.compiled.names[n:])])
+        at_end = (self.axis[rows] < n) & (np.abs(x[own] - (sign > 0)) < _AT_BOUND / 10)
+        return np.where(at_end, _ENDLESS, np.clip(sign * np.arcsinh(table[own]), -_ENDLESS, _ENDLESS))
+
+    def _extend(self, rows: Ints, x: Floats, bias: Floats) -> Floats:
+        """Take note of points that fit well enough, and return their distances."""
+        here = self._distance(rows, x, bias)
+        np.fmax.at(self.inside, rows, here)
+        farthest = here == self.inside[rows]
+        self.x[rows[farthest]], self.bias[rows[farthest]] = x[farthest], bias[farthest]
+        return here
+
+    def _try(self, rows: Ints, aim: Floats, force: Floats, widely: Bools) -> tuple[Floats, Floats, Floats]:
+        """Pull towards `aim` against this expected `force`, and narrow the brackets by the result.
+
+        Returns where each row came to rest, the root of the deviance there, and that root's slope.
+        """
+        aim = np.minimum(aim, self.bound[rows])
+        width = np.minimum(np.minimum(aim - self.centre[rows], 4 * (self.outside - self.inside)[rows]), 2.0)
+        stiffness = _STIFFNESS * self.goal**2 / np.maximum(width, 1e-5) ** 2
+        anchor = aim + force / stiffness + 0.05 * width * (aim == self.bound[rows])
         springs = np.column_stack([self.axis[rows], self.sign[rows] * anchor, stiffness])
-        for part, effort in ((~widely, _NEARBY), (widely, _ANYWHERE)):
-            if part.any():
-                starts = start_at(self.compiled, x[part], bias[part])
-                x[part], bias[part], *_ = climb(
-                    self.compiled, self.counts[rows[part]], effort, starts, springs[part]
-                )
-        loglik = special.xlogy(self.counts[rows], self.compiled.at(x, bias).probabilities).sum(axis=(1, 2))
-        return x, bias, np.sqrt(2 * np.maximum(self.peak[rows] - loglik, 0))
+        counts = self.counts[self.person[rows]]
+        search = Search(self.compiled, counts, _TOLERANCE, springs)
+        search.climb(search.rows, self.compiled.by_bias(self.x[rows]), self.bias[rows])
+        if widely.any():
+            Explorer(search, _ANYWHERE, np.flatnonzero(widely)).run()
+        loglik = self.compiled.at(search.x, search.bias, search.trials, counts).loglik
+        root = np.sqrt(2 * np.maximum(self.peak[rows] - loglik, 0))
+        here, within = self._distance(rows, search.x, search.bias), root < self.goal
+        self._extend(rows[within], search.x[within], search.bias[within])
+        # What had seemed to be outside may have been a minor peak, which this point has now beaten.
+        beaten = within & (
+            (here >= self.outside[rows])
+            | widely & (root < self.goal - 10 * _CLOSE) & (here >= aim - 0.01 * width)
+        )
+        beyond = ~within & (here > self.inside[rows])
+        self.outside[rows] = np.where(
+            beaten, np.inf, np.fmin(self.outside[rows], np.where(beyond, here, np.inf))
+        )
+        return here, root, stiffness * (anchor - here) / np.maximum(root, 1e-3)

@@ -3,103 +3,27 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
-from scipy import special
 
-from recmem_bayes.base.arrays import Bools, Floats
+from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.base.parallel import stop_if_abandoned
 from recmem_bayes.core.catalog import get_model
 from recmem_bayes.core.likelihood import Likelihood, likelihood
 from recmem_bayes.core.numeric import evaluate
-from recmem_bayes.engine.kernels.batches import fit_counts
-from recmem_bayes.engine.kernels.state import workspace
 from recmem_bayes.engine.program import Program, program
-from recmem_bayes.engine.seeds import NEAR_FACE, has_dense_seeds, seeds_of
+from recmem_bayes.engine.search import TOLERANCE, Effort, Explorer, Maxima, Search, unusual_g2
+from recmem_bayes.engine.search import explore as climb  # noqa: F401
+from recmem_bayes.engine.search import saturated_loglik as saturated_loglik
+from recmem_bayes.engine.start_table import NEAR_FACE
 
 _MAX_NESTING = 50
 _POOR_PER_TRIAL = 0.06  # the G² per trial from which points lie far enough off a curve to have a choice
-_TOLERANCE = 1e-7
+_FAR_BEHIND = 0.4  # a smaller model whose log-likelihood is this much lower makes no useful start
 
 
-class Effort(NamedTuple):
-    """How hard to search: see `kernels.search.search`, and `seeds_of`."""
-
-    starts: float
-    radius: float
-    margin: float
-    tolerance: float
-    on_faces: bool = False
-    poor: float = math.inf
-
-    def plain(self) -> tuple[float, float, float, float, float]:
-        """As the kernels take it."""
-        return float(self.starts), self.radius, self.margin, self.tolerance, self.poor
-
-    @classmethod
-    def thorough(cls, compiled: Program, helped: bool) -> "Effort":
-        """For fits that count one by one. They are `helped` if other fits supply further starts."""
-        shared = len(compiled.likelihood.shared)
-        if not has_dense_seeds(compiled):
-            return cls(min(shared + 4, 16), 0.2, math.inf, _TOLERANCE)
-        if shared > 1 and not helped:
-            return cls(5 * shared, 0.12, 5.0, _TOLERANCE)
-        return cls(max(2 * shared, 1), 0.25, 4.0, _TOLERANCE)
-
-    @classmethod
-    def quick(cls, compiled: Program) -> "Effort":
-        """For the fits inside an average, where a rare small miss does no harm."""
-        if has_dense_seeds(compiled):
-            return cls(2, 0.25, 0.0, 3e-4)
-        return cls(2 + len(compiled.likelihood.shared) // 8, 0.25, math.inf, 1e-4)
-
-    @classmethod
-    def on_own_data(cls, compiled: Program) -> "Effort":
-        """The same for data that the model generated, where a poor fit is most likely a missed maximum."""
-        return cls.quick(compiled)._replace(poor=_unusual_g2(compiled))
-
-
-class Maxima(NamedTuple):
-    """For each data set: the best point, its criteria's bias coordinates, and its log-likelihood."""
-
-    x: Floats
-    bias: Floats
-    loglik: Floats
-    converged: Bools
-
-
-def climb(
-    compiled: Program,
-    counts: Any,
-    effort: Effort,
-    starts: Floats | None = None,
-    springs: Floats | None = None,
-) -> Maxima:
-    """The best maximum found from the seeds and from `starts`, for counts (data set, tree, category)."""
-    stop_if_abandoned()
-    size, seeds = len(counts), seeds_of(compiled, effort.on_faces)
-    counts = np.array(counts, dtype=float, order="C")
-    x, bias, outcome = (np.empty((size, width)) for width in (compiled.size, compiled.criteria, 2))
-    fit_counts(
-        compiled.code,
-        seeds,
-        *workspace(compiled.code, compiled.constants, seeds.coordinates.shape[1]),
-        counts.reshape(size, -1),
-        counts.sum(axis=2),
-        effort.plain(),
-        np.empty((size, 0, 0)) if starts is None else np.array(starts, order="C"),
-        np.empty((0, 3)) if springs is None else np.array(springs, order="C"),
-        x,
-        bias,
-        outcome,
-    )
-    return Maxima(x, bias, outcome[:, 0], outcome[:, 1] > 0)
-
-
-def maximise(programs: Sequence[Program], counts: Any) -> list[Maxima]:
+def maximise(programs: Sequence[Program], counts: Floats | Ints) -> list[Maxima]:
     """Each model's global maxima.
 
     The fits of the models that one contains are among its starts, so it never fits worse than they do.
@@ -112,68 +36,55 @@ def maximise(programs: Sequence[Program], counts: Any) -> list[Maxima]:
             model = outer.likelihood.model
             if depth > _MAX_NESTING:
                 raise RecmemError(f"{model.name}: `contains` leads back to the model itself.")
-            inner: list[Any] = [(other, {}) for other in programs if other.likelihood.model.restricts(model)]
-            starts = [
-                start_from(outer, smaller, best(smaller, depth + 1), values)
-                for smaller, values in (*inner, *_contained(outer.likelihood))
-            ]
-            found = climb(
-                outer,
-                counts,
-                Effort.thorough(outer, bool(outer.likelihood.model.contains)),
-                np.stack(starts, axis=1) if starts else None,
-            )
-            known[outer] = _look_again(outer, counts, found)
+            search = Search(outer, counts, TOLERANCE)
+            Explorer(search, Effort.thorough(outer, bool(model.contains))).run()
+            inner = [(other, {}) for other in programs if other.likelihood.model.restricts(model)]
+            for smaller, values in (*inner, *_contained(outer.likelihood)):
+                _start_from(search, smaller, best(smaller, depth + 1), values)
+            _look_again(search)
+            known[outer] = search.maxima
         return known[outer]
 
     return [best(compiled) for compiled in programs]
 
 
-def _look_again(compiled: Program, counts: Any, found: Maxima) -> Maxima:
+def _look_again(search: Search) -> None:
     """Search harder where higher maxima tend to hide: behind a poor fit, and near infinity.
 
     There an ROC turns sharp corners, and each way of sharing the points among its limbs is a maximum.
     """
-    n, layout = compiled.criteria, compiled.likelihood.layout
-    endless = np.array(compiled.coordinates.endless, dtype=bool).reshape(-1, 2)
-    usual = np.maximum(_unusual_g2(compiled), _POOR_PER_TRIAL * counts.sum(axis=(1, 2)))
-    poor = ~found.converged | (2 * (saturated_loglik(counts) - found.loglik) > usual) & (len(endless) > 1)
-    shared = found.x[:, n:]
-    far = ((shared < 0.1) & endless[:, 0] | (shared > 0.65) & endless[:, 1]).any(axis=1)
-    far &= (counts[:, layout.cells] == 0).any(axis=1) & ~poor & (len(endless) > 1)
-    searches = [(poor, 8, math.inf, False), (far, 2, 2.0, False), (poor & endless.any(), 3, math.inf, True)]
-    for chosen, starts, margin, on_faces in searches:
-        if not len(rows := np.flatnonzero(chosen)):
-            continue
-        moved = np.repeat(start_at(compiled, found.x[rows], found.bias[rows]), 1 + endless.sum(), axis=1)
-        moved[:, 1:, n:-1] = np.clip(moved[:, 1:, n:-1], NEAR_FACE, 0.97)
-        for index, (axis, face) in enumerate(np.argwhere(endless)):
-            moved[:, 1 + index, n + axis] = abs(face - NEAR_FACE)
-        effort = Effort(starts * min(len(endless), 4), 0.07, margin, _TOLERANCE, on_faces)
-        again = climb(compiled, counts[rows], effort, moved)
-        gain = again.loglik - found.loglik[rows]
-        better = (gain > 10 * _TOLERANCE) | (gain > -_TOLERANCE) & ~found.converged[rows]
-        for kept, new in zip(found, again, strict=True):
-            kept[rows[better]] = new[better]
-    return found
+    compiled, endless = search.compiled, search.compiled.endless
+    n, several = compiled.criteria, len(endless) > 1
+    usual = np.maximum(unusual_g2(compiled), _POOR_PER_TRIAL * search.trials.sum(axis=1))
+    poor = ~search.maxima.converged | (2 * (search.saturated - search.height) > usual) & several
+    far = ((search.x[:, n:] < 0.1) & endless[:, 0] | (search.x[:, n:] > 0.65) & endless[:, 1]).any(axis=1)
+    far &= (search.counts[:, compiled.likelihood.layout.cells.ravel()] == 0).any(axis=1) & ~poor & several
+    if not len(rows := np.flatnonzero((poor | far) & ~search.perfect)):
+        return
+    # From the best point a little way inside, and with each parameter in turn at infinity.
+    moved = np.repeat(search.x[rows, None], 1 + endless.sum(), axis=1)
+    moved[..., :n] = compiled.at(search.x[rows], search.bias[rows]).rates[:, None]
+    moved[:, 1:, n:] = np.clip(moved[:, 1:, n:], NEAR_FACE, 0.97)
+    for index, (axis, face) in enumerate(np.argwhere(endless), 1):
+        moved[:, index, n + axis] = abs(face - NEAR_FACE)
+    repeated = np.repeat(rows, moved.shape[1])
+    search.climb(repeated, moved.reshape(-1, compiled.size), np.zeros((len(repeated), n)), from_rates=True)
+    starts = min(len(endless), 4)
+    for chosen, effort in (
+        (poor, Effort(8 * starts, 0.07, math.inf, TOLERANCE)),
+        (far, Effort(2 * starts, 0.07, 2.0, TOLERANCE)),
+        (poor & endless.any(), Effort(3 * starts, 0.07, math.inf, TOLERANCE, on_faces=True)),
+    ):
+        if chosen.any():
+            Explorer(search, effort, np.flatnonzero(chosen)).run()
 
 
-def _unusual_g2(compiled: Program) -> float:
-    """The G² above which data from the model itself seldom lie."""
-    layout = compiled.likelihood.layout
-    df = max(int(layout.cells.sum()) - len(layout.trees) - compiled.size, 0)
-    return df + 3 * math.sqrt(2 * df + 1)
-
-
-def saturated_loglik(counts: Any) -> Floats:
-    """Σ count · ln(count / trials): the most that any model can reach."""
-    shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
-    return special.xlogy(counts, shares).sum(axis=(-2, -1))
-
-
-def start_from(outer: Program, inner: Program, fitted: Maxima, values: Mapping[Any, sympy.Expr]) -> Floats:
-    """Fits of one model as starts for another, whose parameters are `values` or else their namesakes'."""
-    known = inner.values(fitted.x, fitted.bias)
+def _start_from(search: Search, inner: Program, fitted: Maxima, values: Mapping[str, sympy.Expr]) -> None:
+    """Climb from the fits of a smaller model. The larger one's parameters are `values`, or their namesakes'."""
+    if not len(rows := np.flatnonzero((fitted.loglik > search.height - _FAR_BEHIND) & ~search.perfect)):
+        return
+    outer, x, bias = search.compiled, fitted.x[rows], fitted.bias[rows]
+    known = inner.values(x, bias)
     ours, theirs = outer.likelihood, inner.likelihood
     carried = {}
     for tree in range(len(ours.layout.trees)):
@@ -185,19 +96,16 @@ def start_from(outer: Program, inner: Program, fitted: Maxima, values: Mapping[A
             if isinstance(free := ours.term(name, tree), str) and free not in carried:
                 usable = all(symbol.name in local for symbol in expression.free_symbols)
                 carried[free] = evaluate(expression, local) if usable else np.nan
-    start = np.empty((len(fitted.x), outer.size + 1))
+    start = np.empty((len(x), outer.size))
     if ours.shared:
         wanted = {p.name: carried.get(p.name, known.get(p.name, np.nan)) for p in ours.shared}
-        start[:, outer.criteria : -1] = outer.coordinates.of(wanted)
-    start[:, : outer.criteria] = outer.mean_rates(inner.at(fitted.x, fitted.bias).probabilities)
-    start[:, -1] = fitted.loglik
-    return start
-
-
-def start_at(compiled: Program, x: Floats, bias: Floats) -> Floats:
-    """Points as starts, (data set, 1, P + 1), that are never skipped."""
-    rates = compiled.mean_rates(compiled.at(x, bias).probabilities)
-    return np.column_stack([rates, x[:, compiled.criteria :], np.full(len(x), np.inf)])[:, None]
+        start[:, outer.criteria :] = outer.coordinates.of(wanted)
+    there = inner.at(x, bias)
+    same = outer.criteria == inner.criteria
+    start[:, : outer.criteria] = there.rates if same else outer.mean_rates(there.probabilities)
+    search.climb(
+        rows, start, np.clip(bias, -3, 3) if same else np.zeros((len(x), outer.criteria)), from_rates=True
+    )
 
 
 @lru_cache(maxsize=256)

@@ -135,11 +135,15 @@ def log_mean(log_weights: Floats) -> Floats:
         return top + np.log(np.exp(log_weights - top[..., None]).mean(axis=-1))
 
 
-def resample(log_weights: Floats, count: int, random: np.random.Generator) -> tuple[Ints, float]:
-    """`count` positions drawn systematically in proportion to the weights, and the log of their mean."""
-    mean = float(log_mean(log_weights))
-    ladder = (random.random() + np.arange(count)) / count * len(log_weights)
-    return np.searchsorted(np.exp(log_weights - mean).cumsum()[:-1], ladder), mean
+def resample(log_weights: Floats, count: int, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """From each row of weights, draw `count` systematically in proportion to them.
+
+    Returns their places in the flattened array, and for each the log of its row's mean weight.
+    """
+    means, (rows, columns) = log_mean(log_weights), log_weights.shape
+    ladders = (random.random((rows, 1)) + np.arange(count)) / count + np.arange(rows)[:, None]
+    ends = np.exp(log_weights - means[:, None]).cumsum() / columns
+    return np.searchsorted(ends[:-1], ladders.ravel()), np.repeat(means, count)
 
 
 def _summarise(log_means: Floats, largest: Floats, draws: int, wanted_se: float) -> Estimate:

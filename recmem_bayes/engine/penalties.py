@@ -37,9 +37,10 @@ MAX_PATTERNS = 20_000_000
 MAX_FIA_DRAWS, MAX_NML_DRAWS = 2_000_000_000, 100_000_000
 # What a bounded penalty may spend at the usual error, as draws times cells times parameters.
 _FIA_WORK, _NML_WORK = 1e8, 5e6
+_NML_REPLICATES = 8  # in a piece
 _CHEAP_PATTERNS = 10_000
 _FIA_STREAM, _NML_STREAM = 2, 3
-_FIRST_NET, _FIA_PIECE, _NML_PIECE = 64, 8192, 256
+_FIRST_NET, _FIA_PIECE, _NML_PIECE = 64, 8192, 1024
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,10 +102,8 @@ def fia(
             nets = int(np.clip(_FIA_PIECE // size, 1, REPLICATES // 2))
 
             def piece(index: int) -> Piece:
-                points, log_density = proposal.draw(
-                    size, compiled.stream(seed, _FIA_STREAM, size, index), nets
-                )
-                return Piece.of((points.log_volume - log_density).reshape(nets, size))
+                points = proposal.draw(size, compiled.stream(seed, _FIA_STREAM, size, index), nets)
+                return Piece.of(points.log_weights.reshape(nets, size))
 
             label = f"FIA of {compiled.likelihood.model.name}"
             return converge(piece, REPLICATES // nets, target, jobs, label)
@@ -158,12 +157,14 @@ def nml(
             if method == "mixture"
             else Saturated(compiled, design.trials)
         )
-        size = _NML_PIECE * (1 if method == "mixture" else 2)
 
         def piece(index: int) -> Piece:
-            return Piece.of(sampler.draw(size, compiled.stream(seed, _NML_STREAM, index)).log_weights)
+            drawn = sampler.draw(_NML_PIECE, compiled.stream(seed, _NML_STREAM, index), _NML_REPLICATES)
+            return Piece.of(drawn.log_weights.reshape(_NML_REPLICATES, -1))
 
-        return converge(piece, REPLICATES, target, jobs, f"NML of {compiled.likelihood.model.name}")
+        return converge(
+            piece, REPLICATES // _NML_REPLICATES, target, jobs, f"NML of {compiled.likelihood.model.name}"
+        )
 
     settings = () if method == "exact" else (target, seed)
     estimate = remembered(compiled, ("nml", design.trials, method, *settings), compute)

@@ -1,32 +1,54 @@
 """A likelihood made ready for the kernels."""
 
-import math
+import threading
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
-import sympy
+from numpy.typing import ArrayLike
 
-from recmem_bayes.base.arrays import Bools, Floats, stream
-from recmem_bayes.core.equations import Logistic
+from recmem_bayes.base.arrays import Bools, Floats, Ints, stream
 from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.core.numeric import evaluate
-from recmem_bayes.core.predictions import rates_above
+from recmem_bayes.engine.assemble import assemble
 from recmem_bayes.engine.coordinates import BIAS, Coordinates, coordinates
-from recmem_bayes.engine.kernels.batches import evaluate_points
-from recmem_bayes.engine.kernels.state import Code, workspace
-from recmem_bayes.engine.tape import Tape
+from recmem_bayes.engine.kernels import machine
+from recmem_bayes.engine.kernels.evaluation import LOG_VOLUME, LOGLIK, Request, Tables, evaluate_points
+from recmem_bayes.engine.kernels.state import Chart, Code, Point, new_point
+
+_SLACK = 1e-6  # how far a criterion may miss the position that was asked for
+_CREASES = machine.ABS, machine.MIN, machine.MAX
 
 
 class Evaluation(NamedTuple):
-    """Points, and what holds at each. `log_volume` is half the log determinant of `information`."""
+    """Points, and what holds at each.
+
+    Attributes:
+        rates: The mean rate above each criterion.
+        log_volume: Half the log determinant of `information`, which is a lower triangle.
+    """
 
     x: Floats
     bias: Floats
+    rates: Floats
     probabilities: Floats
     log_volume: Floats
+    loglik: Floats
     information: Floats
+
+
+class Metric(NamedTuple):
+    """The coordinates in which a sampler works, and the volume that it follows: see `kernels.geometry`.
+
+    Attributes:
+        trials: Trees weigh in a position by the root of these.
+        information_ridge: What to add to the diagonal of the Fisher information.
+    """
+
+    sqrt_warp: float
+    trials: Floats
+    information_ridge: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,154 +61,166 @@ class Program:
     constants: Floats
 
     def __eq__(self, other: object) -> bool:
-        """Copies that were sent to another process stay equal, and so share what is cached there."""
+        """Programs with the same mathematics share what is cached, in this process or another."""
         return isinstance(other, Program) and self.likelihood.key == other.likelihood.key
 
     def __hash__(self) -> int:
         return hash(self.likelihood.key)
 
-    @property
-    def criteria(self) -> int:
-        """How many of a point's coordinates are positions of criteria."""
-        return len(self.likelihood.criteria)
-
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of free parameters."""
-        return self.criteria + len(self.likelihood.shared)
+        return len(self.code.followed)
 
-    @property
+    @cached_property
+    def criteria(self) -> int:
+        """How many of a point's coordinates are positions of criteria."""
+        return self.size - len(self.code.shared)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The free parameter behind each coordinate."""
+        return (*self.likelihood.criteria, *(parameter.name for parameter in self.likelihood.shared))
+
+    @cached_property
     def infinite_faces(self) -> Bools:
         """For each shared coordinate, whether its faces 0 and 1 are at infinity."""
         return np.isinf(np.array([(each.low, each.high) for each in self.likelihood.shared]).reshape(-1, 2))
+
+    @cached_property
+    def endless(self) -> Bools:
+        """For each shared coordinate, whether its faces 0 and 1 lie at infinity or on the way there."""
+        return np.array(self.coordinates.endless, dtype=bool).reshape(-1, 2)
+
+    @cached_property
+    def has_corners(self) -> bool:
+        """Whether the equations make an ROC turn a corner."""
+        return bool(np.isin(self.code.tape["operation"][self.code.opening :], _CREASES).any())
+
+    @cached_property
+    def in_scale(self) -> Bools:
+        """For each criterion, whether its set has others."""
+        return np.repeat(self.code.sets["criteria"] > 1, self.code.sets["criteria"])
+
+    @cached_property
+    def middle(self) -> Floats:
+        """The point in the middle of the cube, with each set's criteria evenly spread."""
+        positions = [np.arange(1, count + 1) / (count + 1) for count in self.code.sets["criteria"]]
+        return np.concatenate([*positions, np.full(self.size - self.criteria, 0.5)])
+
+    @cached_property
+    def split_trees(self) -> Ints:
+        """The tree of each split."""
+        return self.code.cells["tree"][self.code.lists[self.code.splits["cells"]]]
 
     def stream(self, seed: int, *path: int) -> np.random.Generator:
         """A random stream of this likelihood's own, so that two models' errors are independent."""
         return stream(seed, int(self.likelihood.key[:8], 16), *path)
 
+    def point(self, metric: Metric | None = None) -> Point:
+        """This thread's working space, ready for positions in a `metric`."""
+        point = _point(self, threading.get_ident())
+        if metric is None:
+            point.split_weights[:] = 1.0
+        else:  # a tree without trials still needs a weight, in case it is alone in its set
+            weights = np.sqrt(metric.trials + 1e-6 * metric.trials.max())
+            point.split_weights[:] = weights[self.split_trees, None, None]
+        return point
+
     def evaluate(
         self,
         x: Floats,
-        trials: Any = None,
+        trials: ArrayLike | None = None,
         *,
         bias: Floats | None = None,
-        bend: float = 0.0,
-        weighted_by: Floats | None = None,
-        thickness: float = 0.0,
+        metric: Metric | None = None,
+        counts: ArrayLike | None = None,
+        ties: bool = False,
         matrices: bool = False,
-        counts: Any = None,
+        cells: bool = True,
+        slack: float = _SLACK,
     ) -> Evaluation:
-        """Evaluate rows of `x`. A NaN position keeps its `bias`. The information needs `trials`.
+        """Evaluate rows of `x`. A NaN position keeps its `bias`; for the others, that is a guess.
 
-        For `bend`, and the trials that positions are `weighted_by`, see `kernels.geometry`.
+        Args:
+            trials: For the information and the log-likelihood. Its rows repeat, as do those of `counts`.
+            ties: Let the criteria on both sides of a rating without counts be one.
+            matrices: Return the information itself.
+            cells: Return the probabilities and rates.
         """
         count, shape = len(x), self.likelihood.layout.cells.shape
-        result = Evaluation(
-            np.array(x, dtype=float, order="C"),
-            np.zeros((count, self.criteria)) if bias is None else np.array(bias, dtype=float, order="C"),
-            np.empty((count, math.prod(shape))),
-            np.empty(0 if trials is None else count),
-            np.empty((count if matrices else 0, self.size, self.size)),
+        tables = Tables(
+            x=np.array(x, dtype=float, order="C"),
+            bias=np.zeros((count, self.criteria)) if bias is None else np.array(bias, dtype=float, order="C"),
+            rates=np.empty((count, self.criteria * cells)),
+            probabilities=np.empty((count, len(self.code.cells) * cells)),
+            totals=np.empty((count, 0 if trials is None else 2)),
+            information=np.empty((count, self.size**2 * matrices)),
         )
-        rows = np.array(np.zeros(shape[0]) if trials is None else trials, dtype=float, order="C", ndmin=2)
-        used = (
-            np.empty((0, 0))
-            if counts is None
-            else np.array(counts, dtype=float, order="C").reshape(count, -1)
+        chart, ridge = (Chart(metric.sqrt_warp), metric.information_ridge) if metric else (Chart(), 0.0)
+        rows = as_rows(counts, len(self.code.cells)), as_rows(trials, shape[0])
+        evaluate_points(self.code, self.point(metric), *rows, Request(chart, slack, ridge, ties), tables)
+        totals = tables.totals.T if trials is not None else np.empty((2, 0))
+        return Evaluation(
+            tables.x,
+            tables.bias,
+            tables.rates,
+            tables.probabilities.reshape(count * cells, *shape),
+            totals[LOG_VOLUME],
+            totals[LOGLIK],
+            np.tril(tables.information.reshape(-1, self.size, self.size)) if matrices else tables.information,
         )
-        evaluate_points(
-            self.code,
-            *workspace(self.code, self.constants, trials=weighted_by),
-            rows,
-            used,
-            (bend, thickness),
-            *result,
-        )
-        return result._replace(probabilities=result.probabilities.reshape(count, *shape))
 
-    def at(self, x: Floats, bias: Floats, trials: Any = None, **options: Any) -> Evaluation:
+    def at(
+        self, x: Floats, bias: Floats, trials: ArrayLike | None = None, counts: ArrayLike | None = None
+    ) -> Evaluation:
         """Evaluate points whose criteria's bias coordinates are known."""
-        known = np.where(np.arange(self.size) < self.criteria, np.nan, x)
-        return self.evaluate(known, trials, bias=bias, **options)
+        return self.evaluate(self.by_bias(x), trials, bias=bias, counts=counts)
 
-    def values(self, x: Floats, bias: Floats) -> dict[Any, Floats]:
+    def by_bias(self, x: Floats) -> Floats:
+        """Points without their positions, so that their criteria stay where their bias coordinates say."""
+        known = np.array(x, dtype=float)
+        known[:, : self.criteria] = np.nan
+        return known
+
+    def values(self, x: Floats, bias: Floats) -> dict[str, Floats]:
         """Each free parameter's values at these points."""
         criteria = evaluate(self.coordinates.bias, {BIAS.name: bias}).T
         shared = self.coordinates.values(x[:, self.criteria :])
         return shared | dict(zip(self.likelihood.criteria, criteria, strict=True))
 
     def mean_rates(self, probabilities: Floats) -> Floats:
-        """For each criterion, the rate above it, averaged over the trees that share it."""
-        rates = rates_above(probabilities)
-        columns = [rates[:, chain.trees].mean(axis=1) for chain in self.likelihood.chains]
-        return np.hstack([np.empty((len(rates), 0)), *columns])
+        """For each criterion, the rate above it, averaged over the trees that it divides."""
+        flat, columns = probabilities.reshape(len(probabilities), -1), [np.empty((len(probabilities), 0))]
+        for cells in self.set_cells:
+            above = flat[:, cells[:, :0:-1]].mean(axis=1).cumsum(axis=1)
+            columns.append(above[:, ::-1])
+        return np.hstack(columns)
+
+    @cached_property
+    def set_cells(self) -> list[Ints]:
+        """For each criterion set, its cells with the axes (split, interval)."""
+        code = self.code
+        return [
+            code.lists[code.splits["cells"][first : first + splits, None] + np.arange(criteria + 1)]
+            for criteria, first, splits in code.sets[["criteria", "first_split", "splits"]].tolist()
+        ]
 
 
 @lru_cache(maxsize=256)
 def program(likelihood: Likelihood) -> Program:
     """Compile a likelihood."""
     maps = coordinates(likelihood)
-    tape = Tape([*maps.inputs, BIAS], maps.definitions)
-    layout, m = likelihood.layout, len(maps.inputs)
-
-    def with_slopes(expression: sympy.Expr) -> list[int]:
-        handles = [tape.value(expression), *(tape.slope(expression, variable) for variable in maps.inputs)]
-        return [tape.register(handle) for handle in handles]
-
-    shared = [
-        [
-            low or any(parameter.name in other.below for other in likelihood.shared),
-            high,
-            *with_slopes(sympy.Symbol(parameter.name)),
-        ]
-        for parameter, (low, high) in zip(likelihood.shared, maps.endless, strict=True)
-    ]
-    cells = np.zeros((*layout.cells.shape, 4 + m), dtype=np.int64)
-    cells[..., 0], cells[..., 1:3] = np.where(layout.cells, np.arange(len(layout.trees))[:, None], -1), -1
-    for tree, equations in enumerate(likelihood.cells):
-        cells[tree, : len(equations), 3:] = [with_slopes(equation) for equation in equations]
-    chains: list[list[int]] = []
-    members: list[list[int]] = []
-    sections: dict[object, tuple[list[int], list[list[int]]]] = {}
-    first = 0
-    for chain in likelihood.chains:
-        rates = tuple(likelihood.rates[tree] for tree in chain.trees)
-        if rates not in sections:
-            assert likelihood.bias is not None
-            sections[rates] = _section(tape, maps, sympy.Symbol(likelihood.bias.name), rates)
-        places, registers = sections[rates]
-        chains.append([first, len(chain.criteria), len(members), len(chain.trees), *places])
-        members += [[tree * layout.width, *row] for tree, row in zip(chain.trees, registers, strict=True)]
-        criteria = first + np.arange(len(chain.criteria))
-        cells[chain.trees, 1:, 1], cells[chain.trees, :-1, 2] = criteria, criteria
-        first += len(criteria)
-    table = np.array([*chains, [len(tape.opening), 0, 0, 0, 0, 0, 0]], dtype=np.int64)
-    table[:, 4:] += len(tape.opening)
-    code = Code(
-        np.array(tape.opening + tape.body, dtype=np.uint32).reshape(-1, 4),
-        table,
-        np.array(members, dtype=np.int64).reshape(-1, 4 + 2 * m),
-        cells.reshape(-1, 4 + m),
-        np.array(shared, dtype=np.int64).reshape(-1, 3 + m),
-    )
-    return Program(likelihood, maps, code, np.array(tape.constants))
+    return Program(likelihood, maps, *assemble(likelihood, maps))
 
 
-def _section(
-    tape: Tape, maps: Coordinates, bias: sympy.Symbol, rates: tuple[tuple[sympy.Expr, sympy.Expr], ...]
-) -> tuple[list[int], list[list[int]]]:
-    """Write a chain's rates, then their slopes. Returns where these start and end, and their registers."""
-    replacements = {bias: maps.bias}
-    if isinstance(maps.bias, Logistic):
-        replacements[1 - bias] = Logistic(-maps.bias.args[0])
-    pairs = [[rate.xreplace(replacements) for rate in pair] for pair in rates]
-    tape.begin_section()
-    places = [len(tape.body)]
-    registers = [
-        [tape.register(handle) for handle in (tape.value(above), tape.value(below), tape.slope(above, BIAS))]
-        for above, below in pairs
-    ]
-    places.append(len(tape.body))
-    for row, pair in zip(registers, pairs, strict=True):
-        row += [tape.register(tape.slope(rate, variable)) for variable in maps.inputs for rate in pair]
-    return [*places, len(tape.body)], registers
+def as_rows(values: ArrayLike | None, columns: int) -> Floats:
+    """A table of this many columns, as the kernels take it, or one empty row for nothing."""
+    if values is None:
+        return np.empty((1, 0))
+    return np.require(values, float, ["C", "W"]).reshape(-1, columns)
+
+
+@lru_cache(maxsize=256)
+def _point(compiled: Program, thread: int) -> Point:
+    return new_point(compiled.code, compiled.constants)

@@ -1,7 +1,8 @@
 """Two importance samplers for T = Σ_y f(y | best fit to y), whose logarithm is the NML penalty."""
 
+import threading
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,19 @@ from scipy import special
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.engine.bootstrap import draw_counts
-from recmem_bayes.engine.kernels.mixture import weigh_counts
-from recmem_bayes.engine.kernels.state import workspace
-from recmem_bayes.engine.maximum import Effort, climb, saturated_loglik
-from recmem_bayes.engine.montecarlo import resample
+from recmem_bayes.engine.kernels.climb import LOGLIK, Summits
+from recmem_bayes.engine.kernels.posterior import Approximation, Sample, draw_near, new_approximation
+from recmem_bayes.engine.kernels.state import NONE
+from recmem_bayes.engine.montecarlo import log_mean, resample
 from recmem_bayes.engine.program import Program
-from recmem_bayes.engine.seeds import seeds_of
-from recmem_bayes.engine.volume import Proposal, fitted_proposal
+from recmem_bayes.engine.search import Effort, Explorer, Search, explore, saturated_loglik
+from recmem_bayes.engine.volume import Proposal, fitted_proposal, unwarped, warped
 
 # With this much added to its information, a direction that the data cannot resolve counts once.
-_THICKNESS = 15.0
-_AUDIT = 32
+_INFORMATION_RIDGE = 15.0
+_AUDIT = 32  # one data set in this many gets a wide search
+_MINOR = 2.0  # how far below the best fit's log-likelihood a peak is no place for the r's
+_SLACK = 2e-3  # how far a criterion may miss its position, in standard errors
 _POOL_STREAM = 12
 
 
@@ -36,20 +39,29 @@ def _missed(program: Program, counts: Ints, loglik: Floats, random: np.random.Ge
 
     One data set in `_AUDIT` gets a wide search, and what that gains counts `_AUDIT` times.
     """
-    factors, rows = np.zeros(len(counts)), np.arange(random.integers(_AUDIT), len(counts), _AUDIT)
+    factors, rows = np.zeros(len(counts)), np.arange(0, len(counts), _AUDIT)
+    rows += random.integers(_AUDIT, size=len(rows))
+    rows = rows[rows < len(counts)]
     if len(rows):
-        starts = 3 * len(program.likelihood.shared)
-        gain = (
-            climb(program, counts[rows], Effort(np.clip(starts, 1, 12), 0.12, 5.0, 1e-5)).loglik
-            - loglik[rows]
-        )
+        effort = Effort(min(max(4 * len(program.code.shared), 1), 12), 0.12, 5.0, 1e-5, at_once=True)
+        gain = explore(program, counts[rows], effort).loglik - loglik[rows]
         factors[rows] = np.logaddexp(0, np.log(_AUDIT * np.expm1(np.clip(gain, 1e-300, 300))))
     return factors
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Draws counts from the model itself, under a Jeffreys-like prior. See `kernels.mixture`.
+    """Draws counts from the model itself, under a Jeffreys-like prior.
+
+    A point x is drawn from a prior π and counts y from the model at x, so y has the mass m(y) = ∫ π f(y|x).
+    The weight f(y | best fit) / m(y) would be exact, but m(y) is unknown. Further points x₁ … x_L are drawn
+    from densities r₁ … r_L that depend on y alone, and the generating point takes the place of one of them,
+    chosen in proportion to r_l(x). Then
+
+        m̂ = Σ_l π(x_l) f(y|x_l) / Σ_k r_k(x_l)
+
+    has E[1/m̂ | y] = 1/m(y) exactly, whatever the r's are. They are normal approximations to the posterior,
+    cut to the parameter space. A poor approximation costs variance, and never bias.
 
     Attributes:
         points_each: How many weighted points to draw per data set: the more, the more uneven they are.
@@ -61,50 +73,100 @@ class Mixture:
     @classmethod
     def of(cls, program: Program, trials: tuple[int, ...], seed: int) -> "Mixture":
         """The sampler for a design."""
-        proposal = fitted_proposal(program, np.array(trials, dtype=float), _THICKNESS, seed)
-        points, log_density = proposal.draw(4096, program.stream(seed, _POOL_STREAM))
-        variance = np.var(4096 * special.softmax(points.log_volume - log_density))
-        return cls(proposal, 2 ** int(1 + np.searchsorted([1.5, 3, 6, 12], variance)))
+        proposal = fitted_proposal(program, np.array(trials, dtype=float), _INFORMATION_RIDGE, seed)
+        log_weights = proposal.draw(4096, program.stream(seed, _POOL_STREAM)).log_weights
+        variance = np.var(np.exp(log_weights - log_mean(log_weights)))
+        return cls(proposal, 2 ** int(1 + np.searchsorted([1.0, 2, 4, 8], variance)))
 
     @cached_property
-    def slots(self) -> Floats:
-        """Narrower densities keep m̂ from collapsing where the posterior is a curved ridge, as it is the
-        more, the more trials there are."""
-        narrow = [(precision, 1) for precision in (1e3, 1e4) if precision < self.proposal.trials.max()]
-        return np.array([(0.0, 6), (100.0, 2), *narrow])
+    def components(self) -> tuple[Floats, Ints]:
+        """The precisions that the r's add to the shared coordinates, and which of them each r has.
 
-    def draw(self, count: int, random: np.random.Generator) -> Draws:
-        """`count` weighted data sets, a power of 2."""
-        proposal, program = self.proposal, self.proposal.program
-        pool, log_density = proposal.draw(self.points_each * count, random)
-        chosen, log_volume = resample(pool.log_volume - log_density, count, random)
-        cells = pool.probabilities[chosen]
-        counts = draw_counts(cells, proposal.trials.astype(int), random)
-        shape = (count, int(self.slots[:, 1].sum()), program.size)
-        seeds, outcome = seeds_of(program, False), np.empty((count, 2))
-        weigh_counts(
-            program.code,
-            seeds,
-            *workspace(program.code, program.constants, seeds.coordinates.shape[1], proposal.trials),
-            counts.reshape(count, -1).astype(float),
-            proposal.trials,
-            Effort.on_own_data(program).plain(),
-            (proposal.bend, _THICKNESS),
-            (
-                pool.x[chosen],
-                pool.bias[chosen],
-                pool.log_volume[chosen],
-                special.xlogy(counts, cells).sum((1, 2)),
-            ),
-            self.slots,
-            np.stack([random.standard_normal(shape), random.random(shape)], axis=-1),
-            np.empty(len(self.slots)),
-            outcome,
+        Narrower densities keep m̂ from collapsing where the posterior is a curved ridge, as it is the more,
+        the more trials there are.
+        """
+        narrow = [precision for precision in (1e3, 1e4) if precision < self.proposal.metric.trials.max()]
+        return np.array([0.0, 100.0, *narrow]), np.repeat(
+            np.arange(2 + len(narrow)), [6, 2, *(1 for _ in narrow)]
         )
-        loglik, log_mass = outcome.T
+
+    def draw(self, count: int, random: np.random.Generator, replicates: int = 1) -> Draws:
+        """`count` weighted data sets, a power of 2, in equal runs that are independent `replicates`."""
+        program, metric = self.proposal.program, self.proposal.metric
+        pool = self.proposal.draw(self.points_each * count // replicates, random, replicates)
+        chosen, log_volume = resample(pool.log_weights.reshape(replicates, -1), count // replicates, random)
+        x, bias = pool.x[chosen], pool.bias[chosen]
+        source = program.at(unwarped(program, x), bias)
+        counts = draw_counts(source.probabilities, metric.trials.astype(int), random)
+        effort = Effort.on_own_data(program)
+        search = Search(program, counts, effort.tolerance)
+        log_mass = self._log_mass(search.counts, self._modes(search, effort), x, random)
+        # With many shared parameters, the table of starts can miss the maximum near the generating point.
+        doubtful = ~(search.height >= special.xlogy(counts, source.probabilities).sum(axis=(1, 2)))
+        if len(program.code.shared) > 3:
+            doubtful |= _apart(program, search.x, source.x) > 2 * effort.radius
+        if doubtful.any():
+            search.climb(np.flatnonzero(doubtful), source.x[doubtful], bias[doubtful])
+        loglik = search.height
         return Draws(
             counts, loglik, loglik - log_mass + log_volume + _missed(program, counts, loglik, random)
         )
+
+    def _modes(self, search: Search, effort: Effort) -> Summits:
+        """Find each data set's posterior mode, and from there its best fit."""
+        program, metric, explorer = search.compiled, self.proposal.metric, Explorer(search, effort)
+        rows, x, bias = explorer.take(search.rows)
+        x[:, : program.criteria][:, ~program.in_scale] = np.nan
+        modes = search.modes(rows, warped(program, x), bias, metric)
+        centres = unwarped(program, modes.x)
+        explorer.run((rows, program.by_bias(centres), modes.bias))
+        # Around a minor peak, the r's would leave this data set's share of T to weights too rare to be met.
+        minor = search.height > modes.outcome[:, LOGLIK] + _MINOR
+        if len(rows := np.flatnonzero(minor & (_apart(program, search.x, centres) > effort.radius))):
+            inside = warped(program, 0.98 * search.x[rows] + 0.02 * program.middle)
+            again = search.modes(rows, inside, np.zeros((len(rows), program.criteria)), metric)
+            for table, better in zip(modes, again, strict=True):
+                table[rows] = better
+        return modes
+
+    def _log_mass(
+        self, counts: Floats, modes: Summits, source: Floats, random: np.random.Generator
+    ) -> Floats:
+        """ln m̂ for rows of counts that were drawn at the points `source`."""
+        program, metric, (precisions, slots) = self.proposal.program, self.proposal.metric, self.components
+        count, points = len(counts), len(slots) + 1
+        x = np.vstack([random.random((len(slots) * count, program.size)), source])
+        sample = Sample(x, np.empty((len(x), program.criteria)), np.empty((len(x), len(precisions))))
+        space = _approximation(program, len(precisions), threading.get_ident())
+        draw_near(program.code, space, modes, precisions, np.append(slots, NONE), sample)
+        densities = sample.log_densities.T + np.log(np.bincount(slots))[:, None]
+        log_proposal = np.logaddexp.reduce(densities, axis=0)
+        shares = np.exp(sample.log_densities[-count:, slots] - log_proposal[-count:, None]).cumsum(axis=1)
+        taken = (random.random((count, 1)) > shares[:, :-1]).sum(axis=1) * count + np.arange(count)
+        for table in (sample.x, sample.bias, log_proposal):
+            table[taken] = table[-count:]
+        slack = _SLACK / np.sqrt(4 * metric.trials.sum() / max(len(program.code.sets), 1))
+        there = program.evaluate(
+            x[:-count],
+            metric.trials,
+            bias=sample.bias[:-count],
+            metric=metric,
+            counts=counts,
+            cells=False,
+            slack=slack,
+        )
+        terms = np.fmax(there.loglik + there.log_volume - log_proposal[:-count], -np.inf)
+        return log_mean(terms.reshape(points - 1, count).T) + np.log(points - 1)
+
+
+def _apart(program: Program, x: Floats, other: Floats) -> Floats:
+    """The largest distance between two points' shared coordinates."""
+    return np.abs(x - other)[:, program.criteria :].max(axis=1, initial=0.0)
+
+
+@lru_cache(maxsize=256)
+def _approximation(program: Program, components: int, thread: int) -> Approximation:
+    return new_approximation(program.code, components)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,10 +196,10 @@ class Saturated:
         widths, trials = self.program.likelihood.layout.cells.sum(axis=1), list(self.trials)
         return float(np.log(self._convolutions[widths - 1, trials] / self._convolutions[0, trials]).sum())
 
-    def draw(self, count: int, random: np.random.Generator) -> Draws:
-        """`count` weighted data sets."""
+    def draw(self, count: int, random: np.random.Generator, replicates: int = 1) -> Draws:
+        """`count` weighted data sets. All are independent, so any runs of them are `replicates`."""
         counts = self.counts(count, random)
-        loglik = climb(self.program, counts, Effort.quick(self.program)).loglik
+        loglik = explore(self.program, counts, Effort.quick(self.program)).loglik
         missed = _missed(self.program, counts, loglik, random)
         return Draws(counts, loglik, loglik - saturated_loglik(counts) + self.log_constant + missed)
 

@@ -1,259 +1,277 @@
 """Cell probabilities and their slopes at a point.
 
 A criterion's coordinate is its position t along the ROC, from 0 at the lenient end to 1 at the strict
-one. With A and B a tree's distances from those ends, as rates, and f(x) = (1 − bend)·x + bend·sqrt(x),
+one. With A and B a split's distances from those ends, as rates, and f(x) = (1 − s)·x + s·sqrt(x),
 
-    t = 1/2 + Σ w·(f(A) − f(B)) / (2 Σ w·f(A + B)),   summed over the trees that share the criterion.
+    t = 1/2 + Σ w·(f(A) − f(B)) / (2 Σ w·f(A + B)),   summed over the splits that share the criterion.
 
 Positions do not depend on how a model spells its bias parameter, and stay well scaled where that
-parameter runs to infinity. With bend = 0 and w = 1, rates are near linear in t, which suits maximisation.
-With bend = 1 and w the root of the trials, t is close to the distance in standard errors, which suits
-sampling. For the same reason, with any bend a shared coordinate u is given as v, where u = sin²(πv/2).
+parameter runs to infinity. s is the chart's `sqrt_warp`. With s = 0 and w = 1, rates are near linear in t,
+which suits maximisation. With s = 1 and w the root of the trials, t is close to the distance in standard
+errors, which suits sampling. For the same reason, with any warp a shared coordinate u is given as v, where
+u = sin²(πv/2).
+
+A chart `by_bias` has t = logistic(bias) instead. Where an ROC has a corner at one value of the bias, the
+likelihood's crease then lies along an axis, and a climb can follow it.
 """
 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from recmem_bayes.base.arrays import Floats, Ints
+from recmem_bayes.engine.kernels.functions import log, sine
 from recmem_bayes.engine.kernels.jit import inner
+from recmem_bayes.engine.kernels.lanes import Lanes, Mask, any_of, lanes, least, most, sqrt, where
 from recmem_bayes.engine.kernels.machine import run
-from recmem_bayes.engine.kernels.state import EDGE, FAR, Code, Point
+from recmem_bayes.engine.kernels.state import EDGE, FAR, NONE, TINY, Chart, Code, Point, SetRow
 
-_TINY = 1e-290
-_LENIENT, _STRICT, _LAST = 0, 1, 2
-
-
-@inner
-def straighten(angle: float) -> float:
-    """A shared parameter's coordinate without bend, from the one with it."""
-    return math.sin(0.5 * math.pi * angle) ** 2
+_ROUNDING = 1e-17  # of a rate: no difference between two rates counts as less
+_NEAR = 0.02  # a criterion misses its position by at most this share of the way to an end or a neighbour
+_ATTEMPTS = 200
+_BISECT_EVERY = 8  # attempts, since Newton's method can cycle
 
 
 @inner
-def _drop(above: float, below: float, next_above: float, next_below: float) -> float:
+def _fall(above: Lanes, below: Lanes, next_above: Lanes, next_below: Lanes) -> Lanes:
     """How far a rate falls from one criterion to the next, taken in the smaller tail, and never quite 0."""
-    if above < next_below:
-        return max(above - next_above, 1e-17 * above, _TINY)
-    return max(next_below - below, 1e-17 * next_below, _TINY)
+    upper = above < next_below
+    return most(
+        where(upper, above - next_above, next_below - below), _ROUNDING * least(above, next_below) + TINY
+    )
 
 
 @inner
-def _bent(x: float, bend: float) -> tuple[float, float]:
+def _warped(x: Lanes, sqrt_warp: float) -> tuple[Lanes, Lanes]:
     """f(x) and its slope."""
-    if bend == 0:
-        return x, 1.0
-    root = math.sqrt(x)
-    return (1 - bend) * x + bend * root, 1 - bend + 0.5 * bend / root
+    if sqrt_warp == 0:
+        return x, lanes(1.0)
+    root = sqrt(x)
+    return (1 - sqrt_warp) * x + sqrt_warp * root, 1 - sqrt_warp + 0.5 * sqrt_warp / root
 
 
 @inner
-def _slope(members: Ints, member: int, k: int, registers: Floats) -> float:
-    """The slope in coordinate k of the rate above a criterion, from the smaller tail's equation."""
-    if registers[members[member, 1]] < 0.5:
-        value = registers[members[member, 4 + 2 * k]]
-    else:
-        value = -registers[members[member, 5 + 2 * k]]
-    return value if abs(value) < math.inf else 0.0
+def _finite(slope: Lanes) -> Lanes:
+    """A slope that is 0·∞ or has overflowed belongs to a rate that no longer moves."""
+    return where(abs(slope) < math.inf, slope, 0.0)
 
 
 @inner
-def _solve(
-    tape: NDArray[np.uint32],
-    chain: Ints,
-    members: Ints,
-    ends: Floats,
-    registers: Floats,
-    weights: Floats,
-    goal: tuple[float, float, float, float, float],
-) -> tuple[float, float, float]:
+def _fallback(bias: Lanes, error: Lanes, low: Lanes, high: Lanes, reach: Lanes) -> Lanes:
+    """A guess that is sure to make progress: further out if the bracket is open, or else its middle, which
+    is geometric where the bracket is wide."""
+    geometric = where(low * high > 0, where(high > 0, 1.0, -1.0) * sqrt(low * high), 0.0)
+    from_zero = where(low * high == 0, (low + high) / sqrt(high - low), geometric)
+    middle = where(high - low > 4 + least(abs(low), abs(high)), from_zero, 0.5 * (low + high))
+    return where((low == -FAR) | (high == FAR), bias + where(error > 0, 2.0, -2.0) * reach, middle)
+
+
+@inner
+def _place(
+    code: Code,
+    point: Point,
+    sqrt_warp: float,
+    row: SetRow,
+    length: Lanes,
+    target: Lanes,
+    bias: Lanes,
+    slack: Lanes,
+) -> tuple[Lanes, Lanes, Lanes]:
     """Find the bias at a position, by Newton's method on the position's logit within a bracket.
 
-    `goal` is the position (NaN to accept the guess), a guess, the slack, the bend and 2 Σ f(A + B).
-    Returns the bias, the position reached and its slope. The registers are left at that bias.
+    A NaN `target` accepts the `bias` as it is. `length` is 2 Σ w·f(A + B). Returns the bias, the position
+    reached and its slope, and leaves the registers at that bias.
     """
-    target, bias, slack, bend, length = goal
-    margin = min(target, 1 - target)
-    low, high, reach = -FAR, FAR, 1.0
-    position = slope = 0.0
-    for attempt in range(200):
-        registers[ends.shape[2] - 2] = bias
-        run(tape, chain[4], chain[5], registers)
-        position = slope = 0.0
-        for index in range(chain[3]):
-            member = chain[2] + index
-            above, below = registers[members[member, 1]], registers[members[member, 2]]
-            a, da = _bent(_drop(ends[_LENIENT, index, 0], ends[_LENIENT, index, 1], above, below), bend)
-            b, db = _bent(_drop(above, below, ends[_STRICT, index, 0], ends[_STRICT, index, 1]), bend)
-            weight = weights[member] if bend else 1.0
-            position += weight * (a - b)
-            slope -= weight * (da + db) * registers[members[member, 3]]
-        position, slope = 0.5 + position / length, slope / length
+    registers, lenient, strict, m = point.registers, point.lenient, point.strict, len(code.shared)
+    close = _NEAR * least(target, 1 - target)
+    low, high, reach, searching = lanes(-FAR), lanes(FAR), lanes(1.0), target == target
+    attempt, per_length = 0, 1 / length
+    while True:
+        registers[m] = bias
+        run(code.tape, row.start, row.slopes, registers)
+        position, slope = lanes(0.0), lanes(0.0)
+        for at in range(row.first_split, row.first_split + row.splits):
+            split = code.splits[at]
+            above, below = registers[split.above], registers[split.below]
+            a, a_slope = _warped(_fall(lenient[at, 2 * m], lenient[at, 2 * m + 1], above, below), sqrt_warp)
+            b, b_slope = _warped(_fall(above, below, strict[at, 2 * m], strict[at, 2 * m + 1]), sqrt_warp)
+            position += point.split_weights[at] * (a - b)
+            slope -= point.split_weights[at] * (a_slope + b_slope) * registers[split.along]
+        position, slope = 0.5 + position * per_length, slope * per_length
         error = target - position
-        if not abs(error) > min(slack, 0.02 * margin) or attempt == 199:
-            break
-        if error > 0:
-            low = bias
-        else:
-            high = bias
-        step = error / slope
-        if abs(error) > 0.02 * margin:
+        searching &= abs(error) > least(slack, close)
+        attempt += 1
+        if not any_of(searching) or attempt == _ATTEMPTS:
+            return bias, position, slope
+        low, high = where(error > 0, bias, low), where(error > 0, high, bias)
+        distant = searching & (abs(error) > close)
+        change = error
+        if any_of(distant):
             odds = target * (1 - position) / (position * (1 - target))
-            step = math.log(odds) * position * (1 - position) / slope
-        reach = max(reach, abs(bias))
-        guess = bias + step
-        if not (low < guess < high and abs(step) < 4 * reach) or attempt % 8 == 7:
-            if low == -FAR or high == FAR:
-                guess = bias + math.copysign(2 * reach, error)
-                reach *= min(2 * reach, 100.0)
-            elif high - low > 2 + min(abs(low), abs(high)):
-                guess = math.sinh(0.5 * (math.asinh(low) + math.asinh(high)))
-            else:
-                guess = 0.5 * (low + high)
-            if not low < guess < high:
-                break
-        bias = guess
-    return bias, position, slope
+            change = where(distant, log(odds) * position * (1 - position), error)
+        guess, reach = bias + change / slope, most(reach, abs(bias))
+        wild = searching & ~((low < guess) & (guess < high) & (abs(guess - bias) < 4 * reach))
+        if attempt % _BISECT_EVERY == 0:
+            wild = searching
+        if any_of(wild):
+            guess = where(wild, _fallback(bias, error, low, high, reach), guess)
+            reach = where(wild & ((low == -FAR) | (high == FAR)), reach * least(2 * reach, 100.0), reach)
+            searching &= (low < guess) & (guess < high)
+        bias = where(searching, guess, bias)
 
 
 @inner
-def locate(code: Code, point: Point, bend: float, from_rates: float) -> None:
-    """Fill in `point.cells` and `point.bias` at `point.x`, starting from the bias values that it has.
+def _measure_ends(
+    code: Code, point: Point, sqrt_warp: float, row: SetRow, known: bool
+) -> tuple[Lanes, Lanes]:
+    """Note a set's rates at both ends of its ROC, unless they are `known` from the set before it.
 
-    Positions become the ones reached. A NaN position keeps its bias. If `from_rates` is not 0, the
-    positions are given as the mean rate above each criterion, which does not depend on the model.
+    Returns 2 Σ w·f(A + B), and the sum of the rates above the lenient end.
     """
-    tape, chains, members = code.tape, code.chains, code.members
-    registers, x, bias, cells, ends = point.registers, point.x, point.bias, point.cells, point.ends
-    n, m = len(bias), len(code.shared)
+    registers, lenient, strict, m = point.registers, point.lenient, point.strict, len(code.shared)
+    for end in range(2):
+        rates = strict if end else lenient
+        if not known:
+            registers[m] = FAR if end else -FAR
+            run(code.tape, row.start, row.stop, registers)
+        for at in range(row.first_split, row.first_split + row.splits):
+            split = code.splits[at]
+            for index in range(2 * m + 2):
+                register = code.lists[split.slopes + index]
+                rates[at, index] = rates[at - row.splits, index] if known else _finite(registers[register])
+    length, top = lanes(0.0), lanes(0.0)
+    for at in range(row.first_split, row.first_split + row.splits):
+        span = _fall(lenient[at, 2 * m], lenient[at, 2 * m + 1], strict[at, 2 * m], strict[at, 2 * m + 1])
+        length += 2 * point.split_weights[at] * _warped(span, sqrt_warp)[0]
+        top += lenient[at, 2 * m]
+    return length, top
+
+
+@inner
+def _follow_shared(code: Code, point: Point, sqrt_warp: float, row: SetRow, j: int, scale: Lanes) -> None:
+    """Note how criterion j's bias must move with each shared coordinate to keep its position.
+
+    That is −(∂t/∂u) / (∂t/∂bias), from the equation for t. `scale` is 1 / (length · ∂t/∂bias).
+    """
+    registers, lenient, strict, m = point.registers, point.lenient, point.strict, len(code.shared)
     for k in range(m):
-        registers[k] = min(max(straighten(x[n + k]), EDGE), 1 - EDGE) if bend else x[n + k]
-    run(tape, chains[-1, 1], chains[-1, 0], registers)
-    if n == 0:
-        for cell in range(len(cells)):
-            cells[cell, 0] = max(registers[code.cells[cell, 3]], _TINY)
-            for k in range(m):
-                # A probability lost to rounding has no slope to speak of.
-                slope = registers[code.cells[cell, 4 + k]]
-                cells[cell, 3 + k] = slope if cells[cell, 0] > _TINY and abs(slope) < math.inf else 0.0
-    for row in range(len(chains) - 1):
-        chain = chains[row]
-        first, count = chain[0], chain[3]
-        if row == 0 or chain[4] != chains[row - 1, 4]:
-            for end in range(2):
-                registers[m] = FAR if end == _STRICT else -FAR
-                run(tape, chain[4], chain[6], registers)
-                for index in range(count):
-                    ends[end, index, 0] = registers[members[chain[2] + index, 1]]
-                    ends[end, index, 1] = registers[members[chain[2] + index, 2]]
-                    for k in range(m):
-                        ends[end, index, 2 + k] = _slope(members, chain[2] + index, k, registers)
-        length = top = 0.0
-        for index in range(count):
-            span = _drop(ends[0, index, 0], ends[0, index, 1], ends[1, index, 0], ends[1, index, 1])
-            length += 2 * _bent(span, bend)[0] * (point.weights[chain[2] + index] if bend else 1.0)
-            top += ends[_LENIENT, index, 0]
-            ends[_LAST, index, 0], ends[_LAST, index, 1] = 1.0, 0.0
-            for k in range(m):
-                cells[members[chain[2] + index, 0], 3 + k] = 0.0
-        for j in range(first, first + chain[1]):
-            target = 2 * (top - count * x[j]) / length if from_rates else x[j]
-            if point.slot[j] != j:
-                target, bias[j, 0] = math.nan, bias[j - 1, 0]
-            elif target < EDGE or target > 1 - EDGE:
-                target = EDGE if target < EDGE else 1 - EDGE
-            slack = point.slack[j]
-            for other in range(max(j - 1, first), min(j + 2, first + chain[1])):
-                if point.slot[other] != point.slot[j] and abs(x[other] - target) < 50 * slack:
-                    slack = max(0.02 * abs(x[other] - target), 1e-15)
-            goal = target, bias[j, 0], slack, bend, length
-            bias[j, 0], x[j], slope = _solve(tape, chain, members, ends, registers, point.weights, goal)
-            run(tape, chain[5], chain[6], registers)
-            bias[j, 1] = 1 / slope if slope > _TINY else 0.0
-            for k in range(m):
-                bias[j, 2 + k] = 0.0
-            for index in range(count):
-                member = chain[2] + index
-                above, below = registers[members[member, 1]], registers[members[member, 2]]
-                a = _drop(ends[_LENIENT, index, 0], ends[_LENIENT, index, 1], above, below)
-                b = _drop(above, below, ends[_STRICT, index, 0], ends[_STRICT, index, 1])
-                da, db, dspan = _bent(a, bend)[1], _bent(b, bend)[1], _bent(a + b, bend)[1]
-                cell = members[member, 0] + j - first
-                cells[cell, 0] = _drop(ends[_LAST, index, 0], ends[_LAST, index, 1], above, below)
-                cells[cell + 1, 0] = max(above, _TINY)
-                ends[_LAST, index, 0], ends[_LAST, index, 1] = above, below
-                for k in range(m):
-                    here = _slope(members, member, k, registers)
-                    cells[cell + 1, 3 + k] = here
-                    a_slope, b_slope = ends[_LENIENT, index, 2 + k] - here, here - ends[_STRICT, index, 2 + k]
-                    moved = da * a_slope - db * b_slope - (2 * x[j] - 1) * dspan * (a_slope + b_slope)
-                    bias[j, 2 + k] -= moved * (point.weights[member] if bend else 1.0) / length * bias[j, 1]
-            for index in range(count):
-                along = registers[members[chain[2] + index, 3]]
-                cell = members[chain[2] + index, 0] + j - first
-                cells[cell + 1, 1] = along * bias[j, 1]
-                cells[cell, 2] = -cells[cell + 1, 1]
-                for k in range(m):
-                    cells[cell + 1, 3 + k] += along * bias[j, 2 + k]
-                    cells[cell, 3 + k] -= cells[cell + 1, 3 + k]
-    if bend:
+        point.bias_slopes[j, k] = 0.0
+    for at in range(row.first_split, row.first_split + row.splits):
+        split = code.splits[at]
+        above, below = registers[split.above], registers[split.below]
+        a = _fall(lenient[at, 2 * m], lenient[at, 2 * m + 1], above, below)
+        b = _fall(above, below, strict[at, 2 * m], strict[at, 2 * m + 1])
+        of_span, weight = (2 * point.x[j] - 1) * _warped(a + b, sqrt_warp)[1], point.split_weights[at] * scale
+        per_a, per_b = (
+            weight * (_warped(a, sqrt_warp)[1] - of_span),
+            weight * (_warped(b, sqrt_warp)[1] + of_span),
+        )
+        a_upper, b_upper = lenient[at, 2 * m] < below, above < strict[at, 2 * m + 1]
         for k in range(m):
-            stretch = math.pi * math.sqrt(registers[k] * (1 - registers[k]))
-            for cell in range(len(cells)):
-                cells[cell, 3 + k] *= stretch
-            for j in range(n):
-                bias[j, 2 + k] *= stretch
+            up = _finite(registers[code.lists[split.slopes + 2 * k]])
+            down = _finite(registers[code.lists[split.slopes + 2 * k + 1]])
+            a_slope = where(a_upper, lenient[at, 2 * k] - up, down - lenient[at, 2 * k + 1])
+            b_slope = where(b_upper, up - strict[at, 2 * k], strict[at, 2 * k + 1] - down)
+            point.bias_slopes[j, k] -= per_a * a_slope - per_b * b_slope
 
 
 @inner
-def accumulate(layout: Ints, point: Point, counts: Floats, trials: Floats, observed: float) -> float:
-    """Return Σ count · ln p, and fill in its gradient and an information matrix Σ weight · p′p′ᵀ.
+def _add_to_cells(code: Code, point: Point, row: SetRow, j: int) -> None:
+    """Add what lies between criterion j and the one before to its cells, and after the last one, the rest."""
+    registers, last, slopes, m = point.registers, point.last, point.cell_slopes, len(code.shared)
+    rank, total = j - row.first_criterion, lanes(0.0)
+    is_first, is_last = rank == 0, rank == row.criteria - 1
+    for at in range(row.first_split, row.first_split + row.splits):
+        split = code.splits[at]
+        cell, next_cell = code.lists[split.cells + rank], code.lists[split.cells + rank + 1]
+        above, below, along = registers[split.above], registers[split.below], _finite(registers[split.along])
+        if is_first:
+            last[at, 2 * m], last[at, 2 * m + 1] = math.inf, 0.0
+        upper = last[at, 2 * m] < below
+        point.probabilities[cell] += _fall(last[at, 2 * m], last[at, 2 * m + 1], above, below)
+        last[at, 2 * m], last[at, 2 * m + 1] = above, below
+        total += above
+        # The empty cell between tied criteria stays empty as they move.
+        moved = along * point.bias_slopes[j, m]
+        slopes[cell, m + 1] -= (1 - point.tied[j]) * moved
+        slopes[next_cell, m] += moved if is_last else (1 - point.tied[j + 1]) * moved
+        for k in range(m):
+            carried = along * point.bias_slopes[j, k]
+            up = _finite(registers[code.lists[split.slopes + 2 * k]]) + carried
+            down = _finite(registers[code.lists[split.slopes + 2 * k + 1]]) - carried
+            slopes[cell, k] += (
+                down if is_first else where(upper, last[at, 2 * k] - up, down - last[at, 2 * k + 1])
+            )
+            last[at, 2 * k], last[at, 2 * k + 1] = up, down
+            if is_last:
+                slopes[next_cell, k] += up
+        if is_last:
+            point.probabilities[next_cell] += above
+    point.rates[j] = total / row.splits
 
-    With `observed` = 0, the weight is N/p and the matrix is Fisher's. With 1 it is count/p², which
-    converges faster near a maximum. An empty cell's weight then fades out as its expected count nears 0:
-    Fisher's would grow without limit and hold the search on a boundary that it should leave.
+
+@inner
+def _place_set(code: Code, point: Point, chart: Chart, row: SetRow, known: bool, from_rates: Mask) -> None:
+    """Place a set's criteria in turn, and add what they divide to the cells."""
+    x, tied, m = point.x, point.tied, len(code.shared)
+    length, top = _measure_ends(code, point, chart.sqrt_warp, row, known)
+    for j in range(row.first_criterion, row.first_criterion + row.criteria):
+        target = where(from_rates, 2 * (top - row.splits * x[j]) / length, x[j])
+        target, bias, slack = least(most(target, EDGE), 1 - EDGE), point.bias[j], point.slack[j]
+        if chart.by_bias:
+            bias, target = log(target / (1 - target)), lanes(math.nan)
+        if j > row.first_criterion:
+            bias, target = where(tied[j] > 0, point.bias[j - 1], bias), where(tied[j] > 0, math.nan, target)
+            slack = least(slack, most(_NEAR * abs(target - x[j - 1]), 1e-15))
+        if code.followed[j]:
+            slack = where(tied[j + 1] > 0, slack, least(slack, most(_NEAR * abs(x[j + 1] - target), 1e-15)))
+        point.bias[j], position, slope = _place(
+            code, point, chart.sqrt_warp, row, length, target, bias, slack
+        )
+        run(code.tape, row.slopes, row.stop, point.registers)
+        if chart.by_bias:
+            position = least(
+                most(x[j] if j == row.first_criterion else where(tied[j] > 0, x[j - 1], x[j]), EDGE), 1 - EDGE
+            )
+            slope = position * (1 - position)
+        x[j], point.bias_slopes[j, m] = position, where(slope > TINY, 1 / slope, 0.0)
+        scale = lanes(0.0) if chart.by_bias else point.bias_slopes[j, m] / length
+        _follow_shared(code, point, chart.sqrt_warp, row, j, scale)
+        _add_to_cells(code, point, row, j)
+
+
+@inner
+def locate(code: Code, point: Point, chart: Chart, from_rates: Mask) -> None:
+    """Fill in the probabilities, the biases and their slopes at `point.x`, from the biases that it has.
+
+    Positions become the ones reached. A NaN position keeps its bias. In the lanes `from_rates`, positions
+    are given as the mean rate above each criterion, which does not depend on the model.
     """
-    cells, gradient, hessian, slot = point.cells, point.gradient, point.hessian, point.slot
-    n, size = len(slot), len(gradient)
-    for a in range(size):
-        gradient[a] = 0.0
-        for b in range(a + 1):
-            hessian[a, b] = 0.0
-    loglik = 0.0
-    for cell in range(len(cells)):
-        if layout[cell, 0] < 0:
-            continue
-        left = slot[layout[cell, 1]] if layout[cell, 1] >= 0 else -1
-        right = slot[layout[cell, 2]] if layout[cell, 2] >= 0 else -1
-        if left == right and left >= 0:
-            continue
-        p, count, total = cells[cell, 0], counts[cell] if len(counts) else 0.0, trials[layout[cell, 0]]
-        score, weight = -total, total / p
-        if count > 0:
-            loglik += count * math.log(p)
-            score += count / p
-            if observed:
-                weight *= min(count / (total * p), 4.0)
-        elif observed:
-            weight *= (total * p / (total * p + 0.01)) ** 2
-        if left >= 0:
-            gradient[left] += score * cells[cell, 1]
-            hessian[left, left] += weight * cells[cell, 1] * cells[cell, 1]
-        if right >= 0:
-            gradient[right] += score * cells[cell, 2]
-            hessian[right, right] += weight * cells[cell, 2] * cells[cell, 2]
-            if left >= 0:
-                hessian[right, left] += weight * cells[cell, 1] * cells[cell, 2]
-        for a in range(n, size):
-            gradient[a] += score * cells[cell, 3 + a - n]
-            weighted = weight * cells[cell, 3 + a - n]
-            if weighted == 0:
-                continue
-            if left >= 0:
-                hessian[a, left] += weighted * cells[cell, 1]
-            if right >= 0:
-                hessian[a, right] += weighted * cells[cell, 2]
-            for b in range(n, a + 1):
-                hessian[a, b] += weighted * cells[cell, 3 + b - n]
-    return loglik
+    registers, probabilities, slopes = point.registers, point.probabilities, point.cell_slopes
+    n, m = len(point.bias), len(code.shared)
+    for k in range(m):
+        registers[k] = point.x[n + k]
+        if chart.sqrt_warp:
+            root = sine(0.5 * math.pi * point.x[n + k])
+            registers[k] = least(most(root * root, EDGE), 1 - EDGE)
+    run(code.tape, np.int64(0), code.opening, registers)
+    for cell in range(len(probabilities)):
+        written = code.cells[cell].written
+        probabilities[cell] = lanes(0.0) if written == NONE else most(registers[code.lists[written]], 0.0)
+        slopes[cell, m], slopes[cell, m + 1] = 0.0, 0.0
+        for k in range(m):
+            slopes[cell, k] = 0.0
+            if written != NONE:  # a probability that is lost to rounding has no slope to speak of
+                slopes[cell, k] = where(
+                    probabilities[cell] > TINY, _finite(registers[code.lists[written + 1 + k]]), 0.0
+                )
+    for at in range(len(code.sets)):
+        known = at > 0 and code.sets[at].start == code.sets[at - 1].start
+        _place_set(code, point, chart, code.sets[at], known, from_rates)
+    for cell in range(len(probabilities)):
+        probabilities[cell] = most(probabilities[cell], 0.0 if code.cells[cell].tree == NONE else TINY)
+    for k in range(m if chart.sqrt_warp else 0):
+        stretch = math.pi * sqrt(registers[k] * (1 - registers[k]))
+        for cell in range(len(probabilities)):
+            slopes[cell, k] *= stretch
+        for j in range(n):
+            point.bias_slopes[j, k] *= stretch

@@ -1,70 +1,106 @@
-"""How kernels are compiled, and where the compiled code is kept."""
+"""How kernels are compiled, and where the compiled code is kept.
+
+Numba's own cache would run damaged code, fail on a full disk, and miss a change in a kernel that another
+one calls. So the code is kept in our cache, which has checksums. That takes private parts of Numba, and all
+use of them is in `_CheckedCache`. Where they are missing, Numba's own cache serves; where they fail, the
+kernel is compiled again.
+"""
 
 import functools
 import pickle
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import NullCache
+from numba.core.base import BaseContext
+from numba.core.codegen import Codegen
 from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
+from numba.core.dispatcher import Dispatcher
 
 from recmem_bayes.base.cache import cache_folder, digest, load, save, source_digest
 from recmem_bayes.base.parallel import progress
 
-F = TypeVar("F", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 
 # Without Numba's runtime, passing arrays between kernels costs no reference counting.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"contract"},
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-}
+_compile = functools.partial(
+    numba.njit, nogil=True, error_model="numpy", fastmath={"contract"}, _nrt=False, no_cfunc_wrapper=True
+)
 # A kernel's code holds that of the kernels it calls, so a change to any of them retires it.
-_VERSION = source_digest(Path(__file__).parent)
+_VERSION = digest(
+    source_digest(Path(__file__).parent),
+    numba.__version__,
+    sys.version,
+    numba.config.BOUNDSCHECK,  # type: ignore[attr-defined]
+)
 
 
-def inner(function: F) -> F:
+def inner(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Compile a function that only other kernels call."""
-    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
-    return cast(F, numba.njit(**options)(function))
+    return cast(Callable[Arguments, Returned], _compile(no_cpython_wrapper=True)(function))
 
 
-def entry(function: F) -> F:
+def entry(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Compile a function that Python calls, and keep its code in the cache folder if that can be done."""
-    compiled: Any = numba.njit(**_OPTIONS)(function)
-    compiled._cache = _CheckedCache(function.__name__)
+    compiled = _compile()(function)
+    if not _CheckedCache(function.__name__).attach(compiled):
+        _use_public_cache(compiled)
 
     @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         if compiled.overloads:
-            return compiled(*arguments)
+            return compiled(*arguments, **keywords)
         with progress("Compiling, on first use only"):
-            return compiled(*arguments)
+            return compiled(*arguments, **keywords)
 
-    return cast(F, call)
+    return call
 
 
-class _CheckedCache(NullCache):
-    """Numba's own cache would run damaged code, and fails on a full disk. Ours has checksums."""
+def _use_public_cache(compiled: Dispatcher) -> None:
+    """Numba's cache, in a folder of this version's own."""
+    before = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _VERSION)  # type: ignore[attr-defined]
+    with suppress(RuntimeError):  # no folder can be written
+        compiled.enable_caching()
+    numba.config.CACHE_DIR = before  # type: ignore[attr-defined]
+
+
+class _CheckedCache:
+    """What a Numba dispatcher asks of its cache."""
 
     def __init__(self, name: str) -> None:
-        self._folder, self._name = cache_folder() / "kernels", name
+        self.cache_path, self._name = cache_folder() / "kernels", name
 
-    def _path(self, sig: Any, codegen: Any) -> Path:
-        versions = _VERSION, numba.__version__, sys.version, codegen.magic_tuple()
-        return self._folder / digest(self._name, str(sig), *versions)
+    def attach(self, compiled: Dispatcher) -> bool:
+        """Become a kernel's cache, if Numba still has the parts that this takes."""
+        needed = (compiled, "_cache"), (CompileResult, "_reduce"), (CompileResult, "_rebuild")
+        if found := all(hasattr(*pair) for pair in needed):
+            compiled._cache = self
+        return found
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
-        found = load(self._path(sig, target_context.codegen()))
-        return found and CompileResult._rebuild(target_context, *pickle.loads(found["code"].tobytes()))
+    def _path(self, signature: object, codegen: Codegen) -> Path:
+        return self.cache_path / digest(self._name, str(signature), _VERSION, codegen.magic_tuple())  # type: ignore[attr-defined]
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        save(self._path(sig, data.codegen), {"code": np.frombuffer(dumps(data._reduce()), np.uint8)})
+    def load_overload(self, signature: object, context: BaseContext) -> CompileResult | None:
+        with suppress(Exception):
+            context.refresh()
+            if found := load(self._path(signature, context.codegen())):
+                return CompileResult._rebuild(context, *pickle.loads(found["code"].tobytes()))
+        return None
+
+    def save_overload(self, signature: object, result: CompileResult) -> None:
+        with suppress(Exception):
+            from numba.core.serialize import dumps
+
+            save(
+                self._path(signature, result.codegen),
+                {"code": np.frombuffer(dumps(result._reduce()), np.uint8)},
+            )
+
+    def flush(self) -> None:
+        """Nothing is held back."""

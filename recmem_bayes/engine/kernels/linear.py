@@ -1,114 +1,124 @@
 """Linear algebra on matrices too small to repay a call of LAPACK. Symmetric ones are lower triangles."""
 
 import math
+from typing import NamedTuple
 
-from recmem_bayes.base.arrays import Floats
+from recmem_bayes.engine.kernels.functions import log
 from recmem_bayes.engine.kernels.jit import inner
+from recmem_bayes.engine.kernels.lanes import LaneArray, Lanes, any_of, lanes, most, where
 
-_ROUNDING = 1e-15
+_ROUNDING = 1e-15  # the share of a diagonal entry that rounding alone may leave in its pivot
+_LEAST_PIVOT = 1e-200
+_RIDGE, _RELATIVE_RIDGE = 1e-9, 1e-13  # keep a step finite where the likelihood is flat
+_LEAST_GAIN = 1e-12  # for which a variable is freed from its bound
+
+
+class Box(NamedTuple):
+    """The bounds on a step, the best step within them, and working space."""
+
+    low: LaneArray
+    high: LaneArray
+    step: LaneArray
+    move: LaneArray
+    pull: LaneArray
 
 
 @inner
-def copy(source: Floats, target: Floats) -> None:
-    """Copy a vector."""
-    for index in range(len(source)):
-        target[index] = source[index]
+def factor(matrix: LaneArray, ridge: LaneArray, factors: LaneArray) -> None:
+    """Write `matrix` + diag(`ridge`) as L·D·Lᵀ: `factors` gets D on its diagonal, L below, and L·D above.
 
-
-@inner
-def copy_matrix(source: Floats, target: Floats) -> None:
-    """Copy a matrix."""
-    for row in range(source.shape[0]):
-        for column in range(source.shape[1]):
-            target[row, column] = source[row, column]
-
-
-@inner
-def factor(matrix: Floats, extra: Floats, result: Floats) -> float:
-    """Write `matrix` + diag(`extra`) as L·D·Lᵀ, and return half its log determinant.
-
-    `result` gets D on its diagonal, L below, and L·D above. An infinite `extra` takes a variable out of
-    the system. Zeros are skipped, so the criteria's diagonal or tridiagonal block costs little.
+    An infinite ridge takes a variable out of the system. Zeros are skipped, so the criteria's diagonal or
+    tridiagonal block costs little. No pivot falls below its rounding error, so D is positive.
     """
-    size = len(extra)
+    size = len(ridge)
     for a in range(size):
         for b in range(a + 1):
-            result[a, b] = matrix[a, b]
-    total, product = 0.0, 1.0
+            factors[a, b] = matrix[a, b]
     for k in range(size):
-        noise = max(_ROUNDING * matrix[k, k], 1e-200)
-        # What rounding alone may have made of a pivot is no volume, however large its units make it.
-        product *= max(extra[k] + (result[k, k] if result[k, k] > noise else 0.0), 1e-200)
-        pivot = max(result[k, k] + extra[k], noise)
-        result[k, k] = pivot
-        if not 1e-100 < product < 1e100:
-            total, product = total + math.log(product), 1.0
+        factors[k, k] = most(factors[k, k] + ridge[k], most(_ROUNDING * matrix[k, k], _LEAST_PIVOT))
+        inverse = 1 / factors[k, k]
         for a in range(k + 1, size):
-            result[k, a] = result[a, k]
-            if result[a, k] != 0:
-                result[a, k] /= pivot
+            factors[k, a] = factors[a, k]
+            if any_of(factors[k, a] != 0):
+                ratio = factors[a, k] = factors[k, a] * inverse
                 for b in range(k + 1, a + 1):
-                    result[a, b] -= result[a, k] * result[k, b]
-    return 0.5 * (total + math.log(product))
+                    factors[a, b] -= ratio * factors[k, b]
 
 
 @inner
-def multiply(matrix: Floats, vector: Floats, result: Floats) -> float:
+def log_volume(matrix: LaneArray, ridge: LaneArray, factors: LaneArray) -> Lanes:
+    """Half the log determinant of `matrix` + diag(`ridge`).
+
+    What rounding alone may have made of a pivot is no volume, however large its units make it.
+    """
+    factor(matrix, ridge, factors)
+    total = lanes(0.0)
+    for k in range(len(ridge)):
+        resolved = factors[k, k] > ridge[k] + _ROUNDING * matrix[k, k]
+        total += log(most(where(resolved, factors[k, k], ridge[k]), _LEAST_PIVOT))
+    return 0.5 * total
+
+
+@inner
+def multiply(matrix: LaneArray, vector: LaneArray, result: LaneArray) -> Lanes:
     """Write matrix · vector, and return vector · matrix · vector."""
-    total = 0.0
+    total = lanes(0.0)
     for a in range(len(vector)):
-        value = matrix[a, a] * vector[a]
+        own, before = vector[a], lanes(0.0)
         for b in range(a):
-            value += matrix[a, b] * vector[b]
-            result[b] += matrix[a, b] * vector[a]
-        result[a] = value
-    for a in range(len(vector)):
-        total += result[a] * vector[a]
+            before += matrix[a, b] * vector[b]
+            result[b] += matrix[a, b] * own
+        result[a] = before + matrix[a, a] * own
+        total += (before + result[a]) * own
     return total
 
 
 @inner
-def best_step(matrix: Floats, gradient: Floats, ridge: float, rows: Floats, factors: Floats) -> None:
-    """Maximise gradient·s − s·(matrix + ridge)·s/2 for s in a box, by the active-set method.
+def best_step(matrix: LaneArray, gradient: LaneArray, box: Box, ridge: LaneArray, factors: LaneArray) -> None:
+    """Maximise gradient·s − s·matrix·s/2 for s in a box.
 
-    The first two `rows` hold the box. The third gets s, and three more are working space.
+    This is the active-set method (Nocedal and Wright, 2006, §16.5): go towards the best step for the free
+    variables until one meets a bound, and hold that one. If none does, free the one that would gain most.
     """
-    low, high, step, held, move, pull = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5]
-    size = len(step)
+    low, high, step, move, pull = box
+    size, going = len(step), lanes(0.0) == 0
     for a in range(size):
         step[a], pull[a] = 0.0, gradient[a]
-        blocked = high[a] <= 0 if gradient[a] > 0 else low[a] >= 0
-        held[a] = math.inf if blocked else ridge + 1e-13 * matrix[a, a]
+        blocked = where(gradient[a] > 0, high[a], -low[a]) <= 0
+        ridge[a] = where(blocked, math.inf, _RIDGE + _RELATIVE_RIDGE * matrix[a, a])
     for _ in range(2 * size + 2):
-        factor(matrix, held, factors)
+        factor(matrix, ridge, factors)
         for a in range(size):
-            move[a] = pull[a]
+            value = pull[a]
             for b in range(a):
-                move[a] -= factors[a, b] * move[b]
+                value -= factors[a, b] * move[b]
+            move[a] = value
+        share, blocker = lanes(1.0), lanes(-1.0)
         for a in range(size - 1, -1, -1):
-            move[a] /= factors[a, a]
+            value = move[a] / factors[a, a]
             for b in range(a + 1, size):
-                move[a] -= factors[b, a] * move[b]
-        share, blocker, any_held = 1.0, -1, False
+                value -= factors[b, a] * move[b]
+            move[a] = value
+            allowed = abs((where(value > 0, high[a], low[a]) - step[a]) / value)
+            share, blocker = where(allowed < share, allowed, share), where(allowed < share, a, blocker)
+        holding = blocker >= 0
         for a in range(size):
-            any_held |= held[a] == math.inf
-            room = (high[a] if move[a] > 0 else low[a]) - step[a]
-            if abs(room) < share * abs(move[a]):
-                share, blocker = abs(room / move[a]), a
-        for a in range(size):
-            step[a] += share * move[a]
-        if blocker >= 0:
-            step[blocker], held[blocker] = high[blocker] if move[blocker] > 0 else low[blocker], math.inf
-        elif not any_held:
+            bound, blocks = where(move[a] > 0, high[a], low[a]), going & (blocker == a)
+            step[a] = where(blocks, bound, where(going, step[a] + share * move[a], step[a]))
+            ridge[a] = where(blocks, math.inf, ridge[a])
+            holding |= ridge[a] == math.inf
+        going &= holding
+        if not any_of(going):
             return
         multiply(matrix, step, pull)
-        freed, most = -1, 1e-12
+        freed, best_gain = lanes(-1.0), lanes(_LEAST_GAIN)
         for a in range(size):
-            pull[a] = gradient[a] - pull[a] - ridge * step[a]
-            gain = pull[a] * ((high[a] if pull[a] > 0 else low[a]) - step[a])
-            if held[a] == math.inf and gain > most:
-                freed, most = a, gain
-        if blocker < 0:
-            if freed < 0:
-                return
-            held[freed] = ridge + 1e-13 * matrix[freed, freed]
+            pull[a] = gradient[a] - pull[a] - _RIDGE * step[a]
+            gain = pull[a] * (where(pull[a] > 0, high[a], low[a]) - step[a])
+            better = (ridge[a] == math.inf) & (gain > best_gain) & (blocker < 0)
+            freed, best_gain = where(better, a, freed), where(better, gain, best_gain)
+        going &= (blocker >= 0) | (freed >= 0)
+        if not any_of(going):
+            return
+        for a in range(size):
+            ridge[a] = where(freed == a, _RIDGE + _RELATIVE_RIDGE * matrix[a, a], ridge[a])

@@ -3,81 +3,74 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from recmem_bayes.base.arrays import Floats
+from recmem_bayes.engine.kernels.functions import LOG_PEAK, exp_less, log, probit, scaled_tail, tail
 from recmem_bayes.engine.kernels.jit import inner
+from recmem_bayes.engine.kernels.lanes import LaneArray, Lanes, least, most, rounded, sqrt, where
+from recmem_bayes.engine.kernels.state import Table
 
 # PHI and LOGISTIC write both tails: the function to their result register, its complement to the next.
 MUL, ADD, SUB, DIV, PHI, DENSITY, LOGISTIC, SQRT, POW, EXP, LOG, ONE_MINUS_EXP, ABS, SIGN, PROBIT = range(15)
-_ROOT_HALF = math.sqrt(0.5)
-_PEAK = 1 / math.sqrt(2 * math.pi)
-_LARGEST_EXPONENT = 300.0
+MIN, MAX, LOG1P, LOG_PHI = range(15, 19)
+_LARGEST_EXPONENT = 300.0  # so that the product of two such powers is finite
 
 
 @inner
-def phi(z: float) -> float:
-    """The standard normal distribution function."""
-    return 0.5 * math.erfc(-z * _ROOT_HALF)
+def _rare(operation: int, a: Lanes, b: Lanes) -> Lanes:
+    """The operations that few equations have in their inner loop."""
+    if operation == SQRT:
+        return sqrt(a)
+    if operation == ABS:
+        return abs(a)
+    if operation == SIGN:
+        return where(a >= 0, 1.0, -1.0)
+    if operation == MIN:
+        return least(a, b)
+    if operation == MAX:
+        return most(a, b)
+    if operation == PROBIT:
+        return probit(a)
+    if operation == EXP:
+        return exp_less(least(a, _LARGEST_EXPONENT), 0.0)
+    if operation == ONE_MINUS_EXP:
+        return -exp_less(a, 1.0)
+    if operation == POW:
+        sign = where(rounded(b) != b, math.nan, where(rounded(0.5 * b) == 0.5 * b, 1.0, -1.0))
+        return where(b == 0, 1.0, where(a < 0, sign, 1.0) * exp_less(b * log(abs(a)), 0.0))
+    if operation == LOG:
+        return log(a)
+    # What is left is ln(1 + x), which Kahan's quotient keeps precise for a small x, or the log of a tail.
+    x = -tail(a) if operation == LOG_PHI else a
+    whole, lower = 1 + x, where(a < 0, 1.0, 0.0) * (1.0 if operation == LOG_PHI else 0.0) > 0
+    logarithm = log(where(lower, scaled_tail(abs(a)), whole))
+    upper = where(whole == 1, x, logarithm * where(abs(x) < 1, x / (whole - 1), 1.0))
+    return where(lower, logarithm - 0.5 * a * a, where(whole == 0, -math.inf, upper))
 
 
 @inner
-def density(z: float) -> float:
-    """The standard normal density."""
-    return _PEAK * math.exp(-0.5 * z * z) if abs(z) < 37 else 0.0
-
-
-@inner
-def probit(p: float) -> float:
-    """The inverse of `phi`, by Newton's method on ln Phi, which is concave and so cannot diverge."""
-    tail = max(min(p, 1 - p), 1e-290)
-    z = -math.sqrt(-2 * math.log(2 * tail))
-    for _ in range(20):
-        mass = phi(z)
-        step = math.log(tail / mass) * mass / density(z)
-        z += step
-        if abs(step) < 1e-8:
-            break
-    return z if p < 0.5 else -z
-
-
-@inner
-def run(tape: NDArray[np.uint32], start: int, stop: int, registers: Floats) -> None:
+def run(tape: Table, start: int, stop: int, registers: LaneArray) -> None:
     """Carry out the instructions from `start` to `stop`."""
     for row in range(np.uint64(start), np.uint64(stop)):
-        operation, result = tape[row, 0], tape[row, 3]
-        a, b = registers[tape[row, 1]], registers[tape[row, 2]]
+        instruction = tape[row]
+        operation, result = instruction.operation, instruction.result
+        a, b = registers[instruction.first], registers[instruction.second]
         if operation == MUL:
-            value = a * b
+            registers[result] = a * b
         elif operation == ADD:
-            value = a + b
+            registers[result] = a + b
         elif operation == SUB:
-            value = a - b
+            registers[result] = a - b
         elif operation == DIV:
-            value = a / b
-        elif operation in (PHI, LOGISTIC):
-            if operation == PHI:
-                tail = phi(-abs(a)) if abs(a) < 37 else 0.0
-            else:
-                tail = 1 / (1 + math.exp(abs(a))) if abs(a) < 700 else 0.0
-            value = tail if a < 0 else 1 - tail
-            registers[result + 1] = 1 - tail if a < 0 else tail
+            registers[result] = a / b
         elif operation == DENSITY:
-            value = density(a)
-        elif operation == SQRT:
-            value = math.sqrt(a)
-        elif operation == POW:
-            value = a**b
-        elif operation == EXP:
-            value = math.exp(min(a, _LARGEST_EXPONENT))
-        elif operation == LOG:
-            value = math.log(a)
-        elif operation == ONE_MINUS_EXP:
-            value = -math.expm1(a)
-        elif operation == ABS:
-            value = abs(a)
-        elif operation == SIGN:
-            value = 1.0 if a >= 0 else -1.0
+            registers[result] = exp_less(LOG_PEAK - 0.5 * a * a, 0.0)
+        elif operation == PHI or operation == LOGISTIC:  # noqa: SIM109 `in` is slow to compile
+            if operation == PHI:
+                smaller = tail(a)
+            else:
+                odds = exp_less(-abs(a), 0.0)
+                smaller = odds / (1 + odds)
+            registers[result] = where(a < 0, smaller, 1 - smaller)
+            registers[result + 1] = where(a < 0, 1 - smaller, smaller)
         else:
-            value = probit(a)
-        registers[result] = value
+            registers[result] = _rare(operation, a, b)

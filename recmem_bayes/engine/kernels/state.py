@@ -1,111 +1,193 @@
 """The arrays that kernels read and write. Below, n criteria and m shared parameters make P = n + m."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recmem_bayes.base.arrays import Floats, Ints
+from recmem_bayes.base.arrays import Bools, Floats, Ints
+from recmem_bayes.engine.kernels.jit import inner
+from recmem_bayes.engine.kernels.lanes import LaneArray, Mask, lane_array, read, where, write
 
 EDGE = 1e-10  # how close a coordinate comes to the ends of [0, 1]; equations may be undefined on them
 FAR = 1e30  # the bias coordinate that stands for infinity
-MAX_COMPONENTS = 8
+TINY = 1e-290  # the least probability, so that its inverse times a count is finite
+NONE = -1  # in a table: there is no such tree, criterion or register
+
+Table = NDArray[np.void]  # an array whose rows have the fields of one of the classes below
+
+
+class Instruction(NamedTuple):
+    """An operation of `machine`, and the registers of its operands and its result."""
+
+    operation: int
+    first: int
+    second: int
+    result: int
+
+
+class SetRow(NamedTuple):
+    """A criterion set: its criteria, its splits, and its section of the tape.
+
+    The section computes the splits' rates from `start`, and then their slopes in the shared coordinates
+    from `slopes`. Sets with the same equations share one.
+    """
+
+    first_criterion: int
+    criteria: int
+    first_split: int
+    splits: int
+    start: int
+    slopes: int
+    stop: int
+
+
+class SplitRow(NamedTuple):
+    """A mass of probability that a set's criteria divide among cells.
+
+    Attributes:
+        above: The register of the rate above a criterion; `below` is that of the rest of the mass.
+        along: The register of the first one's slope in the bias.
+        slopes: Where in `Code.lists` the registers of their slopes start: a pair per coordinate,
+            and then `above` and `below` again.
+        cells: Where in `Code.lists` its cells start, from the lenient end.
+    """
+
+    above: int
+    below: int
+    along: int
+    slopes: int
+    cells: int
+
+
+class CellRow(NamedTuple):
+    """A cell. Any of these may be `NONE`; padding has no tree.
+
+    Attributes:
+        left: The criterion below it; `right` is the one above.
+        written: Where in `Code.lists` the registers start of its own equation and of that one's m slopes.
+    """
+
+    tree: int
+    left: int
+    right: int
+    written: int
+
+
+class ParameterRow(NamedTuple):
+    """A shared parameter.
+
+    Attributes:
+        flat_low: Whether some coordinate loses its effect at the low end, as at infinity; so for `flat_high`.
+        value: Where in `Code.lists` the registers of its value and of its m slopes start.
+    """
+
+    flat_low: int
+    flat_high: int
+    value: int
 
 
 class Code(NamedTuple):
     """A likelihood as instructions. Registers 0 to m − 1 hold the coordinates, and register m the bias.
 
     Attributes:
-        tape: Rows of (operation, operand, operand, result). It opens with all that does not involve the bias.
-        chains: Rows of (first criterion, criteria, first member, members, and where on the tape its rates
-            start, their slopes start, and they end). A last row has where the opening part ends, then zeros.
-        members: For each tree of a chain: its first cell, and the registers of the rates above and below
-            a criterion, the slope of the first in the bias, and the m slopes of each in the coordinates.
-        cells: For each cell: its tree, the criteria below and above it (or −1), and, where cells are
-            written out, the registers of its probability and of its m slopes. Padding has tree −1.
-        shared: For each shared parameter: whether some coordinate loses its effect at each end of its
-            range, as at infinity, and the registers of its value and of its m slopes.
+        opening: How many instructions come first because they do not involve the bias.
+        followed: For each coordinate, whether it is a criterion with a stricter one in its set.
     """
 
-    tape: NDArray[np.uint32]
-    chains: Ints
-    members: Ints
-    cells: Ints
-    shared: Ints
+    tape: Table
+    opening: int
+    sets: Table
+    splits: Table
+    cells: Table
+    shared: Table
+    lists: Ints
+    followed: Bools
+
+
+class Chart(NamedTuple):
+    """Which coordinates a point is given in: see `geometry`."""
+
+    sqrt_warp: float = 0.0
+    by_bias: bool = False
 
 
 class Point(NamedTuple):
-    """A point, and what is known at it.
+    """A point, its data, and what is known there.
 
     Attributes:
-        bias: For each criterion: its bias coordinate, and that one's slopes in the position and coordinates.
+        bias: Each criterion's bias coordinate, which runs over the real line from lenient to strict.
+        bias_slopes: (n, m + 1). Its slopes in the shared coordinates, and last in its own position.
         slack: How far each criterion may miss its position.
-        weights: Each member's weight in the positions that have a bend.
-        slot: The criterion that each one moves with: itself, or its neighbour across an unused rating.
-        cells: For each cell: its probability, and its slopes in the two criteria and the m coordinates.
-        ends: For each member, at the lenient end, the strict end and the last criterion placed: the rates
-            above and below, and m slopes.
-        hessian: A lower triangle.
+        tied: 1 for a criterion that equals the one before it, across a rating that nobody used.
+        rates: The mean rate above each criterion.
+        split_weights: Each split's weight in the positions.
+        cell_slopes: (cell, m + 2). Slopes in the shared coordinates, then in the left and right criteria.
+        lenient: (split, 2m + 2). The rates above and below at the lenient end, in pairs like their slopes,
+            which come first. `strict` is for the other end, and `last` for the last criterion placed.
+        hessian: A lower triangle: the information, or what stands in for it.
+        ridge: A diagonal to add to a matrix that is factored.
+        totals: Room for two sums.
     """
 
-    registers: Floats
-    x: Floats
-    bias: Floats
-    slack: Floats
-    weights: Floats
-    slot: Ints
-    cells: Floats
-    ends: Floats
-    gradient: Floats
-    hessian: Floats
+    registers: LaneArray
+    x: LaneArray
+    counts: LaneArray
+    trials: LaneArray
+    bias: LaneArray
+    bias_slopes: LaneArray
+    slack: LaneArray
+    tied: LaneArray
+    rates: LaneArray
+    split_weights: LaneArray
+    probabilities: LaneArray
+    cell_slopes: LaneArray
+    lenient: LaneArray
+    strict: LaneArray
+    last: LaneArray
+    gradient: LaneArray
+    hessian: LaneArray
+    ridge: LaneArray
+    factors: LaneArray
+    totals: LaneArray
 
 
-class Scratch(NamedTuple):
-    """Working space: rows of length P, P × P matrices, a copy of `Point.bias`, and rows of seed scores."""
-
-    vectors: Floats
-    matrices: Floats
-    bias: Floats
-    scores: NDArray[np.float32]
-
-
-class Seeds(NamedTuple):
-    """Candidate starts: tabulated ROCs, or points for a model without criteria.
-
-    Attributes:
-        coordinates: (m, seed).
-        positions: The positions of the nodes on each ROC.
-        bias: (chain, node, seed).
-        logs: (cell, node, seed). A tree's first two cells hold its log rates below and above the node.
-    """
-
-    coordinates: NDArray[np.float32]
-    positions: Floats
-    bias: Floats
-    logs: NDArray[np.float32]
-
-
-def workspace(
-    code: Code, constants: Floats, seeds: int = 0, trials: Floats | None = None
-) -> tuple[Point, Scratch]:
-    """Fresh arrays for one thread. Trees weigh in positions by the root of their `trials`."""
-    shared, criteria = len(code.shared), int(code.chains[:-1, 1].sum())
-    size, trees = criteria + shared, code.cells[code.members[:, 0], 0]
-
-    def zeros(*shape: int) -> Any:
-        return np.zeros(shape)
-
+def new_point(code: Code, constants: Floats) -> Point:
+    """Arrays for one thread. `constants` has each register's first value."""
+    size, m, cells, splits = len(code.followed), len(code.shared), len(code.cells), len(code.splits)
     point = Point(
-        constants.copy(),
-        zeros(size),
-        zeros(criteria, 2 + shared),
-        zeros(criteria),
-        np.ones(len(code.members)) if trials is None else np.sqrt(trials + 1e-6 * trials.max())[trees],
-        np.arange(criteria),
-        zeros(len(code.cells), 3 + shared),
-        zeros(3, len(code.members), 2 + shared),
-        zeros(size),
-        zeros(size, size),
+        registers=lane_array(len(constants)),
+        trials=lane_array(code.cells["tree"].max() + 1),
+        bias_slopes=lane_array(size - m, m + 1),
+        split_weights=lane_array(splits),
+        totals=lane_array(2),
+        cell_slopes=lane_array(cells, m + 2),
+        **{name: lane_array(size) for name in ("x", "gradient", "ridge")},
+        **{name: lane_array(cells) for name in ("counts", "probabilities")},
+        **{name: lane_array(size - m) for name in ("bias", "slack", "tied", "rates")},
+        **{name: lane_array(splits, 2 * m + 2) for name in ("lenient", "strict", "last")},
+        **{name: lane_array(size, size) for name in ("hessian", "factors")},
     )
-    scores = np.zeros((4, seeds), np.float32)
-    return point, Scratch(zeros(16, size), zeros(2 + MAX_COMPONENTS, size, size), point.bias.copy(), scores)
+    point.registers[:] = constants[:, None, None]
+    return point
+
+
+@inner
+def load(array: LaneArray, lane: int, table: Floats, row: int) -> None:
+    """Copy a row of a table into one lane of an array."""
+    for index in range(table.shape[1]):
+        write(array, index, lane, table[np.uint64(row), np.uint64(index)])
+
+
+@inner
+def store(array: LaneArray, lane: int, table: Floats, row: int) -> None:
+    """Copy one lane of an array into a row of a table. A table without columns is not wanted."""
+    for index in range(table.shape[1]):
+        table[np.uint64(row), np.uint64(index)] = read(array, index, lane)
+
+
+@inner
+def copy_where(mask: Mask, source: LaneArray, target: LaneArray) -> None:
+    """Copy some lanes of an array."""
+    for index in range(len(source)):
+        target[index] = where(mask, source[index], target[index])

@@ -1,0 +1,82 @@
+"""Evaluating many points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recmem_bayes.base.arrays import Floats
+from recmem_bayes.engine.kernels.geometry import locate
+from recmem_bayes.engine.kernels.jit import entry
+from recmem_bayes.engine.kernels.lanes import LANES, in_lanes, lanes
+from recmem_bayes.engine.kernels.linear import log_volume
+from recmem_bayes.engine.kernels.objective import accumulate, merge_tied, tie_unused
+from recmem_bayes.engine.kernels.state import Chart, Code, Point, load, store
+
+LOG_VOLUME, LOGLIK = range(2)  # the columns of `Tables.totals`
+
+
+class Request(NamedTuple):
+    """How to evaluate.
+
+    Attributes:
+        slack: How far a criterion may miss its position.
+        information_ridge: What to add to the Fisher information's diagonal, for its determinant.
+        ties: Whether the criteria on both sides of an unused rating count as one.
+    """
+
+    chart: Chart
+    slack: float
+    information_ridge: float
+    ties: bool
+
+
+class Tables(NamedTuple):
+    """A row for each point. A table without columns is not filled in.
+
+    Attributes:
+        x: On entry the points, and then the positions reached. `bias` has guesses on entry.
+        totals: Half the log determinant of the information, and the log-likelihood.
+    """
+
+    x: Floats
+    bias: Floats
+    rates: Floats
+    probabilities: Floats
+    totals: Floats
+    information: Floats
+
+
+@entry
+def evaluate_points(
+    code: Code, space: Point, counts: Floats, trials: Floats, request: Request, tables: Tables
+) -> None:
+    """Fill in `tables`. The rows of `counts` and of `trials` repeat, if there are fewer than points."""
+    point, size = in_lanes(space), len(tables.x)
+    for j in range(len(point.bias)):
+        point.slack[j], point.tied[j] = request.slack, 0.0
+    for cell in range(len(point.counts)):
+        point.counts[cell] = 0.0
+    for first in range(0, size, LANES):
+        for lane in range(LANES):
+            row = first + lane if first + lane < size else first
+            load(point.x, lane, tables.x, row)
+            load(point.bias, lane, tables.bias, row)
+            load(point.counts, lane, counts, row % len(counts))
+            load(point.trials, lane, trials, row % len(trials))
+        if request.ties:
+            tie_unused(code, point)
+        locate(code, point, request.chart, lanes(0.0) > 0)
+        totals = point.totals
+        if tables.totals.shape[1]:
+            totals[LOGLIK] = accumulate(code, point, np.bool_(False))
+            merge_tied(point)
+            for a in range(len(point.ridge)):
+                point.ridge[a] = request.information_ridge
+            totals[LOG_VOLUME] = log_volume(point.hessian, point.ridge, point.factors)
+        for lane in range(LANES if first + LANES < size else size - first):
+            store(point.x, lane, tables.x, first + lane)
+            store(point.bias, lane, tables.bias, first + lane)
+            store(point.rates, lane, tables.rates, first + lane)
+            store(point.probabilities, lane, tables.probabilities, first + lane)
+            store(totals, lane, tables.totals, first + lane)
+            store(point.hessian, lane, tables.information, first + lane)
