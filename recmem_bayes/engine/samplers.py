@@ -127,6 +127,8 @@ class Mixture:
             again = search.modes(rows, inside, np.zeros((len(rows), program.criteria)), metric)
             for table, better in zip(modes, again, strict=True):
                 table[rows] = better
+        # Any density will do where the climb has failed.
+        modes.matrix[~np.isfinite(modes.matrix).all(axis=1)] = np.eye(program.size).ravel()
         return modes
 
     def _log_mass(

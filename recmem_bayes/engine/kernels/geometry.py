@@ -160,7 +160,7 @@ def _follow_shared(code: Code, point: Point, sqrt_warp: float, row: SetRow, j: i
         above, below = registers[split.above], registers[split.below]
         a = _fall(lenient[at, 2 * m], lenient[at, 2 * m + 1], above, below)
         b = _fall(above, below, strict[at, 2 * m], strict[at, 2 * m + 1])
-        of_span, weight = (2 * point.x[j] - 1) * _warped(a + b, sqrt_warp)[1], point.split_weights[at] * scale
+        of_span, weight = (2 * point.x[j] - 1) * _warped(a + b, sqrt_warp)[1], point.split_weights[at]
         per_a, per_b = (
             weight * (_warped(a, sqrt_warp)[1] - of_span),
             weight * (_warped(b, sqrt_warp)[1] + of_span),
@@ -172,6 +172,8 @@ def _follow_shared(code: Code, point: Point, sqrt_warp: float, row: SetRow, j: i
             a_slope = where(a_upper, lenient[at, 2 * k] - up, down - lenient[at, 2 * k + 1])
             b_slope = where(b_upper, up - strict[at, 2 * k], strict[at, 2 * k + 1] - down)
             point.bias_slopes[j, k] -= per_a * a_slope - per_b * b_slope
+    for k in range(m):
+        point.bias_slopes[j, k] = _finite(point.bias_slopes[j, k] * scale)
 
 
 @inner
