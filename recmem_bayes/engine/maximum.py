@@ -80,7 +80,7 @@ def _look_again(search: Search) -> None:
 
 
 def _start_from(search: Search, inner: Program, fitted: Maxima, values: Mapping[str, sympy.Expr]) -> None:
-    """Climb from the fits of a smaller model. The larger one's parameters are `values`, or their namesakes'."""
+    """Climb from a smaller model's fits. The larger one's parameters are `values`, or their namesakes'."""
     if not len(rows := np.flatnonzero((fitted.loglik > search.height - _FAR_BEHIND) & ~search.perfect)):
         return
     outer, x, bias = search.compiled, fitted.x[rows], fitted.bias[rows]

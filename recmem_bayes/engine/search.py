@@ -116,7 +116,7 @@ class Search:
         return Maxima(self.x, self.bias, self.height, converged)
 
     def keep(self, rows: Ints, found: Maxima) -> Bools:
-        """Take the points that are higher than their data sets' best. Returns which of them are new maxima."""
+        """Take the points that are higher than their data sets' best. Returns which are new maxima."""
         before = self.height[rows]
         np.fmax.at(self.height, rows, found.loglik)
         np.fmax.at(self._confirmed, rows[found.converged], found.loglik[found.converged])

@@ -78,7 +78,7 @@ def _undivided(program: Program) -> np.ndarray:
 
 
 def _tabulate(program: Program, places: Floats, nodes: int) -> tuple[Floats, Floats, Floats]:
-    """Positions, then each set's bias and the cells with all criteria there, with the axes (place, node, …)."""
+    """Positions, then each set's bias and the cells with all criteria there, as (place, node, …)."""
     n, firsts = program.criteria, program.code.sets["first_criterion"]
     positions = np.sin((np.arange(nodes) + 0.5) * np.pi / (2 * nodes)) ** 2 if n else np.ones(1)
     x = np.empty((len(places), len(positions), program.size))

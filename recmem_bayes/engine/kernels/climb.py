@@ -49,7 +49,8 @@ _IDLE = -1.0
 # The columns of `Starts.notes` and of `Summits.outcome`.
 RIVAL, FROM_RATES, SPRING_PLACE, SPRING_ANCHOR, SPRING_STIFFNESS = range(NOTES := 5)
 HEIGHT, CONVERGED, LOGLIK, STEPS = range(OUTCOMES := 4)
-_START, _FINISHED = OUTCOMES, OUTCOMES + 1  # further entries of `Climber.status`: which start it is on, and 1 once it is done
+# `Climber.status` goes on with which start a lane is on, and 1 once it is done.
+_START, _FINISHED = OUTCOMES, OUTCOMES + 1
 
 
 class Aim(NamedTuple):
@@ -135,7 +136,7 @@ def new_climber(size: int, criteria: int) -> tuple[Climber, Box]:
 def _resize(
     point: Point, climber: Climber, step: LaneArray, share: Lanes, gain: Lanes, radius: Lanes
 ) -> tuple[Lanes, Mask]:
-    """The radius after a step that achieved this `share` of its predicted `gain`, and whether it met a corner.
+    """The radius after a step that made this `share` of its predicted `gain`, and whether it met a corner.
 
     A criterion that overshot a corner of the ROC is reined in alone, so that the rest can go on.
     """

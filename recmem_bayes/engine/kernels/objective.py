@@ -116,7 +116,8 @@ def add_spring(
 ) -> Lanes:
     """Add −stiffness · (asinh(value) − anchor)² / 2 for one parameter, and return it.
 
-    The parameter has this `place` in `x`. A criterion's value is its bias coordinate. `slopes` is working space.
+    The parameter has this `place` in `x`. A criterion's value is its bias coordinate.
+    `slopes` is working space.
     """
     n, m, value = len(point.bias), len(code.shared), lanes(0.0)
     for a in range(n + m):

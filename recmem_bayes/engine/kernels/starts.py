@@ -96,7 +96,7 @@ def _start_on(
 ) -> None:
     """Put `x` on a candidate's ROCs, at positions that suit the data.
 
-    A lone criterion takes its best node. Those of a rating scale take the observed shares, which are in order.
+    A lone criterion takes its best node. A rating scale's take the observed shares, which are in order.
     """
     for k in range(len(code.shared)):
         x[len(bias) + k] = table.coordinates[k, candidate]
