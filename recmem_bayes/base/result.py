@@ -27,6 +27,10 @@ class Result(ABC):
         """The titled tables that show the result to a reader."""
         return [("", self.to_frame())]
 
+    def paper_table(self) -> pd.DataFrame:
+        """The short table that a paper would print, which `write` takes for LaTeX and Word."""
+        return self.sections()[-1][1]
+
     def remarks(self) -> list[str]:
         """Sentences that a reader of the tables needs: the conclusion, and what each mark means."""
         return []

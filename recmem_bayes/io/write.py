@@ -15,31 +15,31 @@ import pandas as pd
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.files import PathLike, replacing
 from recmem_bayes.base.result import Result, cell_text
+from recmem_bayes.io.paper import write_latex, write_word
 from recmem_bayes.io.spreadsheet import guard
 
 _EXCEL_ROWS, _EXCEL_COLUMNS = 2**20 - 1, 2**14
-_LATEX = str.maketrans(
-    {mark: f"\\{mark}" for mark in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "≥": r"$\geq$", "≤": r"$\leq$"}
-    # After the \\ that ends a row, these would be read as its options.
-    | {"[": "{[}", "*": "{*}"}
-)
+_FOR_PAPERS = (".tex", ".docx")
 
 
 def write(table: pd.DataFrame | Result, path: PathLike) -> None:
-    """Write a DataFrame, or a result's `to_frame()`, whole or not at all.
+    """Write a DataFrame or a result, whole or not at all.
 
-    The ending names the format: .csv, .tsv, .xlsx and .json keep every digit, and .md and .tex round.
+    The ending names the format. .csv, .tsv, .xlsx and .json keep every digit of a result's `to_frame()`, and
+    .md rounds it. .tex and .docx get its short `paper_table()`, with symbols such as d′, σ and R.
     """
     check_writable(path)
     if not isinstance(table, pd.DataFrame | Result):
         raise RecmemError(f"write takes a result or a DataFrame, not a {type(table).__name__}.")
-    frame = table.to_frame() if isinstance(table, Result) else table
+    ending = Path(path).suffix.lower()
+    if isinstance(table, pd.DataFrame):
+        frame = table
+    else:
+        frame = table.paper_table() if ending in _FOR_PAPERS else table.to_frame()
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index()
     with replacing(path) as scratch:
-        _WRITERS[Path(path).suffix.lower()](frame, scratch)
+        _WRITERS[ending](frame, scratch)
 
 
 def check_writable(
@@ -126,39 +126,13 @@ def _excel(frame: pd.DataFrame, path: Path) -> None:
     path.write_bytes(content.getvalue())
 
 
-def _shown(
-    frame: pd.DataFrame, escape: Callable[[str], str], number: Callable[[str], str]
-) -> list[list[str]]:
-    """The header and the rows as a reader sees them, each cell on one line."""
-
-    def shown(cell: Any) -> str:
-        text = " ".join(cell_text(cell).split())
-        return number(text) if pd.api.types.is_number(cell) and text else escape(text)
-
-    return [[shown(cell) for cell in row] for row in (_headings(frame), *_rows(frame))]
-
-
-def _aligned(frame: pd.DataFrame, number: str, text: str) -> list[str]:
-    return [number if pd.api.types.is_numeric_dtype(dtype) else text for dtype in frame.dtypes]
-
-
 def _markdown(frame: pd.DataFrame, path: Path) -> None:
-    header, *rows = _shown(frame, lambda text: re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text), str)
-    lines = (f"| {' | '.join(row)} |\n" for row in (header, _aligned(frame, "--:", ":--"), *rows))
-    path.write_text("".join(lines), "utf-8")
+    def shown(cell: object) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(cell_text(cell).split()))
 
-
-def _latex_number(text: str) -> str:
-    return "$" + re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text).replace("inf", r"\infty") + "$"
-
-
-def _latex(frame: pd.DataFrame, path: Path) -> None:
-    header, *rows = (
-        " & ".join(row) + r" \\" for row in _shown(frame, lambda text: text.translate(_LATEX), _latex_number)
-    )
-    begin = rf"\begin{{tabular}}{{{''.join(_aligned(frame, 'r', 'l'))}}}"
-    lines = [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""]
-    path.write_text("\n".join(lines), "utf-8")
+    header, *rows = ([shown(cell) for cell in row] for row in (_headings(frame), *_rows(frame)))
+    rule = ["--:" if pd.api.types.is_numeric_dtype(dtype) else ":--" for dtype in frame.dtypes]
+    path.write_text("".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows)), "utf-8")
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], object]] = {
@@ -167,6 +141,7 @@ _WRITERS: dict[str, Callable[[pd.DataFrame, Path], object]] = {
     ".xlsx": _excel,
     ".json": lambda frame, path: path.write_text(json_text(frame) + "\n", "utf-8"),
     ".md": _markdown,
-    ".tex": _latex,
+    ".tex": write_latex,
+    ".docx": write_word,
 }
 TABLE_ENDINGS = tuple(_WRITERS)

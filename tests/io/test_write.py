@@ -2,6 +2,7 @@ import csv
 import json
 import os
 
+import docx
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,6 +71,36 @@ def test_latex(tmp_path):
         r"007 & $3$ &  \\",
         r"\{=A1\} & $4$ & $2.0\times 10^{-7}$ \\",
     ]
+
+
+NAMES = ["mu[deep & wide]", "R", "c3", "Ds", "mu_star", "lam", "d_prime", "[odd_name"]
+ESTIMATES = pd.DataFrame({"parameter": NAMES, "mean": -0.5, "g2": 3, "ruled_out": True})
+
+
+def test_latex_has_the_fields_symbols(tmp_path):
+    lines = written(ESTIMATES, tmp_path / "a.tex").splitlines()
+    assert lines[2] == r"Parameter & $M$ & $G^2$ & Ruled out \\"
+    assert lines[4] == r"$d'$ (deep \& wide) & $-0.500$ & $3$ & yes \\"
+    assert [line.partition(" & ")[0] for line in lines[5:12]] == [
+        *("$R$", r"$c_{\mathrm{3}}$", r"$D_{\mathrm{s}}$", r"$\mu^*$", r"$\lambda$", "$d'$", r"{[}odd\_name")
+    ]
+    unequal = written(pd.DataFrame({"mu": [1], "sigma": [2]}), tmp_path / "b.tex")
+    assert r"$\mu$ & $\sigma$" in unequal
+
+
+def test_word_has_them_too_and_text_stays_text(tmp_path):
+    rb.write(ESTIMATES.assign(id="<w:b/>\x01"), tmp_path / "a.docx")
+    rows = docx.Document(tmp_path / "a.docx").tables[0].rows
+    assert [cell.text for cell in rows[1].cells] == ["d′ (deep & wide)", "−0.500", "3", "yes", "<w:b/>"]
+    symbol, subscript, _ = rows[3].cells[0].paragraphs[0].runs
+    assert (symbol.text, symbol.italic, subscript.text, subscript.font.subscript) == ("c", True, "3", True)
+
+
+def test_a_paper_gets_a_row_per_model_and_a_spreadsheet_every_person(tmp_path):
+    values = {"mu": np.linspace(0.8, 1.8, 6), "c": [0, 1]}
+    result = rb.compare(rb.simulate("evsdt", rb.Design.ratings(3, 9, 9), values), ["evsdt", "1htm"], se=0.1)
+    assert len(written(result, tmp_path / "a.csv").splitlines()) == 1 + 12
+    assert written(result, tmp_path / "a.tex").count(r"\\") == 1 + 2
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
