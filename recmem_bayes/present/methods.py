@@ -13,7 +13,7 @@ from recmem_bayes.engine.fit import Fit
 from recmem_bayes.studies.comparison import EVIDENCE, Comparison
 from recmem_bayes.studies.complexity import Complexity, Cost
 from recmem_bayes.studies.group.misfit import LEVEL
-from recmem_bayes.studies.group.ranking import DECISIVE, DECISIVE_ERRORS
+from recmem_bayes.studies.group.ranking import DECISIVE
 from recmem_bayes.studies.group.verdict import POPULATION, Verdict
 from recmem_bayes.studies.mimicry import Mimicry
 from recmem_bayes.studies.plan import Plan
@@ -203,8 +203,8 @@ def _verdict(verdict: Verdict) -> list[str]:
         "A model's score was the sum of each person's log marginal likelihood under the population of the "
         "other people (approximate leave-one-person-out cross-validation), less half the log of the number "
         "of people for each of a person's parameters.",
-        f"A model was ruled out if it was more than {DECISIVE:g} behind the best, and more than "
-        f"{DECISIVE_ERRORS:g} standard errors of that difference over people.",
+        f"A model was ruled out if it was more than {DECISIVE:g} behind the best, unless two standard errors "
+        f"of that difference over people would have put it {DECISIVE:g} ahead.",
         misfit,
         "The models' frequencies were estimated from the same populations by random-effects model selection "
         "(Rigoux et al., 2014), with Gibbs sampling.",

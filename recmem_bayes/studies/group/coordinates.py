@@ -7,10 +7,11 @@ import numpy as np
 from scipy import special
 
 from recmem_bayes.base.arrays import Floats
-from recmem_bayes.engine.program import Program
+from recmem_bayes.engine.program import Evaluation, Program
 
 _EDGE = 1e-9  # equations may be undefined on the faces of the unit cube
 _SMALLEST_CELL = 1e-300
+_ROOT_2 = 2**0.5  # puts a yes/no criterion on the scale that `_positions` would give it
 # With this slope, memory strength is about as skewed in its coordinate as a detection rate is in its probit.
 _SOFTPLUS_SLOPE = 0.5
 _SOFTPLUS_SHIFT = 1.4  # puts a coordinate of 0 at a d′ of about 1.2
@@ -20,8 +21,11 @@ _SOFTPLUS_SHIFT = 1.4  # puts a coordinate of 0 at a d′ of about 1.2
 class NormalCoordinates:
     """A map from the real numbers onto the engine's unit cube.
 
-    Criteria are the log ratios of the gaps between their positions along the ROC. So they stand for the
-    person's use of the scale, and mean nearly the same in every model.
+    A rating scale's criteria are the log ratios of the gaps between their positions along the ROC. They
+    stand for the person's use of the scale, and so mean nearly the same in every model.
+
+    No such coordinate is fair to a yes/no criterion, whose position moves with accuracy in its own way in
+    each model. It is measured from the middle of the ROC on the model's own scale, as the classic c is.
     """
 
     program: Program
@@ -34,27 +38,49 @@ class NormalCoordinates:
     @cached_property
     def kinds(self) -> list[str]:
         """For each coordinate, what it measures. Those of one kind differ only in condition or bias level."""
-        likelihood = self.program.likelihood
-        criteria = [f"#{rank}" for chain in likelihood.chains for rank in range(len(chain.criteria))]
-        return [*criteria, *(parameter.name.partition("[")[0] for parameter in likelihood.shared)]
+        criteria = [
+            f"{rank} of {count}" for count in self.program.code.sets["criteria"] for rank in range(count)
+        ]
+        return [
+            *criteria,
+            *(parameter.name.partition("[")[0] for parameter in self.program.likelihood.shared),
+        ]
 
-    def cube(self, z: Floats) -> Floats:
-        """The points of the unit cube at rows of coordinates."""
-        x, first = np.empty_like(z), 0
-        for chain in self.program.likelihood.chains:
-            columns = slice(first, first := first + len(chain.criteria))
-            x[:, columns] = _positions(z[:, columns])
-        for column, (low, high) in enumerate(self.program.coordinates.endless, first):
-            x[:, column] = _share(z[:, column], low, high)
-        return np.clip(x, _EDGE, 1 - _EDGE)
+    def evaluate(self, z: Floats) -> Evaluation:
+        """What holds at rows of coordinates."""
+        x, lone = self._cube(z), ~self.program.in_scale
+        middle, unit = self._typical_bias
+        guess = middle + unit * special.logit(x[:, : len(lone)])
+        placed = self.program.evaluate(x, bias=guess, cells=not lone.any())
+        return (
+            self.program.at(placed.x, placed.bias + lone * unit * _ROOT_2 * z[:, : len(lone)])
+            if lone.any()
+            else placed
+        )
 
     def cells(self, z: Floats) -> Floats:
         """Cell probabilities, (…, tree, category), at coordinates with the axes (…, coordinate)."""
-        x = self.cube(z.reshape(-1, self.size))
-        found = self.program.evaluate(
-            x, bias=1.3 * special.logit(x[:, : self.program.criteria])
-        ).probabilities
+        found = self.evaluate(z.reshape(-1, self.size)).probabilities
         return np.fmax(found, _SMALLEST_CELL).reshape(*z.shape[:-1], *found.shape[1:])
+
+    def _cube(self, z: Floats) -> Floats:
+        """Points of the unit cube, with each yes/no criterion in the middle."""
+        x, first = np.full_like(z, 0.5), 0
+        for count in self.program.code.sets["criteria"]:
+            columns = slice(first, first := first + count)
+            if count > 1:
+                x[:, columns] = _positions(z[:, columns])
+        for column, (low, high) in enumerate(self.program.endless, first):
+            x[:, column] = _share(z[:, column], low, high)
+        return np.clip(x, _EDGE, 1 - _EDGE)
+
+    @cached_property
+    def _typical_bias(self) -> tuple[Floats, Floats]:
+        """For a typical person, each criterion's bias in the middle of the ROC, and per logit of position."""
+        x = self._cube(np.zeros((3, self.size)))
+        x[:, : self.program.criteria] = special.expit([[-1], [0], [1]])
+        lenient, middle, strict = self.program.evaluate(x).bias
+        return middle, (strict - lenient) / 2
 
 
 def _positions(z: Floats) -> Floats:

@@ -10,8 +10,7 @@ from scipy import special
 from recmem_bayes.base.arrays import Bools, Floats, Ints
 from recmem_bayes.studies.group.learning import Learned
 
-DECISIVE = 3.0  # on the log-likelihood's scale: odds of 20 to 1
-DECISIVE_ERRORS = 1.5
+DECISIVE = 3.5  # a gap on the log-likelihood's scale: odds of over 30 to 1
 
 
 class Ranking(NamedTuple):
@@ -38,11 +37,14 @@ def rank_populations(models: Sequence[Learned]) -> Ranking:
     A model that contains the true one predicts almost as well, however many people there are. So each of a
     person's parameters is also charged once for the whole group: ln(people)/2, as BIC would charge its mean,
     or less where the design can hardly measure it.
+
+    A model is ruled out if it is decisively behind, and two standard errors would not put it decisively
+    ahead. The first condition guards against chance, and the second against a few unusual people.
     """
     held_out = np.column_stack([model.held_out for model in models])
     charges = np.array([np.log1p((len(held_out) - 1) * model.reliabilities).sum() / 2 for model in models])
     delta, delta_se = _gaps(charges / len(held_out) - held_out)
-    return Ranking(delta, delta_se, (delta > DECISIVE) & (delta > DECISIVE_ERRORS * delta_se))
+    return Ranking(delta, delta_se, (delta > DECISIVE) & (delta - 2 * delta_se > -DECISIVE))
 
 
 def rank_scores(scores: Floats, loglik: Floats) -> Ranking:
