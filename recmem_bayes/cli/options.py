@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -11,7 +11,7 @@ from cyclopts import Group, Parameter
 import recmem_bayes as rb
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.notes import tell
-from recmem_bayes.io.options import ReadOptions
+from recmem_bayes.io.options import RULES, ReadOptions
 
 if TYPE_CHECKING:
     from recmem_bayes.base.result import Result
@@ -26,6 +26,8 @@ Restrictions = Annotated[
 Scheduler = Annotated[str | None, Parameter(help="The address of a Dask scheduler to do the work on.")]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading the file", sort_key=9))]
 READING = ReadOptions()
+# One file or several, as a shell's pattern gives them; or a folder, or a pattern in quotes.
+Files = list[Path]
 
 
 @Parameter(name="*", group=Group("Running", sort_key=2))
@@ -48,7 +50,7 @@ class Output:
     """Where results go.
 
     Attributes:
-        out: Write the table to a .csv, .tsv, .xlsx, .json, .md or .tex file.
+        out: Write the table to a .csv, .tsv, .xlsx, .json or .md file, or for a paper to .tex or .docx.
         report: Write one self-contained .html page.
         plot: Save the main figure as a .pdf, .svg or .png file.
         json: Print the table's rows as a JSON array.
@@ -65,7 +67,7 @@ class Output:
 
         if self.plot and not plots:
             raise RecmemError("This result is only a table, so there is nothing for --plot to draw.")
-        files = [path for path in inputs if path]
+        files = _files_among(inputs) if self.out or self.report or self.plot else []
         for path, allowed in (
             (self.out, endings),
             (self.report, [".html", ".htm"]),
@@ -81,7 +83,7 @@ class Output:
         rows = result.to_frame() if table is None else table
         subject = result if drawn is None else drawn
         for path, writer, content in (
-            (self.out, "write", rows),
+            (self.out, "write", result if table is None else table),
             (self.report, "report", subject),
             (self.plot, "save_plot", subject),
         ):
@@ -168,8 +170,26 @@ def models_of(names: Sequence[str], restrict: Sequence[str], count: int | None =
     return found
 
 
-def load(file: Path, reading: ReadOptions, models: Sequence["rb.Model"] | None = None) -> "rb.Data":
-    """The data in a file. A tree model says which categories they count."""
-    if models and models[0].trees and not reading.trees:
-        reading = replace(reading, trees=models[0])  # type: ignore[arg-type]
-    return rb.read(file, **vars(reading))
+def load(
+    files: Path | Sequence[Path], reading: ReadOptions, models: Sequence["rb.Model"] | None = None
+) -> "rb.Data":
+    """The data in these files. A tree model says which categories they count."""
+    options = {
+        name: ",".join(value) if isinstance(value, tuple) and value and name not in RULES else value
+        for name, value in vars(reading).items()
+    }
+    options["trees"] = reading.trees or next((model for model in models or () if model.trees), None)
+    return rb.read(files, **options)
+
+
+def _files_among(inputs: Sequence[object]) -> list[Path]:
+    """The files that a command reads, given its paths, folders, patterns and lists of them."""
+    from recmem_bayes.io.opening.sources import data_files
+
+    files: list[Path] = []
+    for entry in (entry for each in inputs for entry in (each if isinstance(each, list) else [each])):
+        if isinstance(entry, Path):
+            files += data_files([entry])[0]
+        elif entry:
+            files.append(Path(str(entry)))
+    return files

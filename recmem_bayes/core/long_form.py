@@ -1,14 +1,32 @@
 """Counts as a table with a row for each person and cell, which `read` opens as the same data."""
 
+import hashlib
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from recmem_bayes.base.arrays import Ints
-from recmem_bayes.core.layout import BINARY, RATINGS, TREES, Layout, Response, Tree
+from recmem_bayes.core.layout import BINARY, NEW, RATINGS, TREES, Layout, Response, Tree
 
 TRAIT_SUFFIX = " (trait)"  # marks a trait whose name the table needs for a column of its own
+CONDITION_HEADING = re.compile(r"condition\d*")
+LURE_CLASS, SCALE = "lure_class", "scale_points"
+_RESERVED = (
+    "id",
+    "count",
+    "task",
+    "bias",
+    "stimulus",
+    "response",
+    "rating",
+    "tree",
+    "category",
+    LURE_CLASS,
+    SCALE,
+)
+_FINGERPRINT = "recmem"
 _HEADINGS = {BINARY: ("stimulus", "response"), RATINGS: ("stimulus", "rating"), TREES: ("tree", "category")}
 
 
@@ -18,25 +36,41 @@ def long_form(
     """The table. Where people used different scales, each has rows only for their own."""
     cells = pd.DataFrame(row for tree in layout.trees for row in _cell_rows(layout, tree))
     cells = cells.loc[:, (cells != "").any()]
-    taken = {"id", "count", *cells.columns}
-    people = pd.DataFrame(
-        {"id": ids} | {name + TRAIT_SUFFIX * (name in taken): traits[name] for name in traits}
-    )
+    if "condition" in cells and cells["condition"].nunique() == 1:
+        cells = cells.rename(columns={"condition": "condition1"})  # Otherwise it would read back as a group.
+
+    def heading(trait: str) -> str:
+        is_taken = trait in cells or trait.casefold() in _RESERVED or CONDITION_HEADING.fullmatch(trait)
+        return trait + TRAIT_SUFFIX * bool(is_taken or trait.endswith(TRAIT_SUFFIX))
+
+    people = pd.DataFrame({"id": ids} | {heading(name): values for name, values in traits.items()})
     frame = people.merge(cells, how="cross").assign(count=counts[:, layout.cells].ravel())
     scales = np.array([tree.size if tree.is_roc else 0 for tree in layout.trees])
-    if not scales.any():
-        return frame
-    own = counts.any(axis=2) @ (scales[:, None] == scales) | (scales == 0)
-    return frame[own[:, np.nonzero(layout.cells)[0]].ravel()].reset_index(drop=True)
+    if scales.any():
+        own = counts.any(axis=2) @ (scales[:, None] == scales) | (scales == 0)
+        own |= ~own.any(axis=0) | ~own.any(axis=1, keepdims=True)  # No person and no scale may go missing.
+        frame = frame[own[:, np.nonzero(layout.cells)[0]].ravel()].reset_index(drop=True)
+    frame.attrs[_FINGERPRINT] = _fingerprint(frame)
+    return frame
+
+
+def is_untouched(frame: pd.DataFrame) -> bool:
+    """Whether this is a table of `long_form`, as it was made. Its counts then need no second guessing."""
+    try:
+        return _FINGERPRINT in frame.attrs and frame.attrs[_FINGERPRINT] == _fingerprint(frame)
+    except TypeError:  # Somebody has added cells that are lists.
+        return False
+
+
+def _fingerprint(frame: pd.DataFrame) -> str:
+    rows = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    return hashlib.sha256(rows.tobytes() + repr(list(frame.columns)).encode()).hexdigest()
 
 
 def _cell_rows(layout: Layout, tree: Tree) -> list[dict[str, str]]:
     """A row for each category of a tree, with its labels. Conditions have a column for each factor."""
-    factors = max(len(each.levels) for each in layout.trees)
-    headings = ["condition", *(f"condition{number + 1}" for number in range(1, factors))]
-    labels = (
-        dict.fromkeys(headings, "") | dict(zip(headings, tree.levels, strict=False)) | {"bias": tree.bias}
-    )
+    labels = _condition_labels(layout, tree) | {"bias": tree.bias}
+    labels |= {SCALE: str(tree.size or "") if tree.is_roc else ""}
     if layout.task in _HEADINGS:
         stimulus, response = _HEADINGS[layout.task]
         rated = layout.task == RATINGS  # two points among longer scales are ratings too
@@ -48,3 +82,27 @@ def _cell_rows(layout: Layout, tree: Tree) -> list[dict[str, str]]:
     labels |= {"size": str(tree.size or ""), "position": str(tree.position or ""), "stimulus": tree.stimulus}
     responses = tree.responses or map(Response, tree.categories)
     return [labels | {"response": answer, "confidence": confidence} for answer, confidence in responses]
+
+
+def _condition_labels(layout: Layout, tree: Tree) -> dict[str, str]:
+    """The levels of a tree's block, then those of its class. A class of lure has a column of its own."""
+
+    def own(each: Tree) -> list[str]:
+        rest = list(each.levels)
+        for level in each.block_levels:
+            rest.remove(level)
+        return rest
+
+    def is_lure(each: Tree) -> bool:
+        return each.is_roc and each.stimulus == NEW
+
+    blocks = max(len(each.block_levels) for each in layout.trees)
+    classes = max((len(own(each)) for each in layout.trees if not is_lure(each)), default=0)
+    levels = [
+        *tree.block_levels,
+        *[""] * (blocks - len(tree.block_levels)),
+        *(own(tree) * (not is_lure(tree))),
+    ]
+    levels += [""] * (blocks + classes - len(levels))
+    labels = {f"condition{at + 1 if at else ''}": level for at, level in enumerate(levels)}
+    return labels | {LURE_CLASS: "/".join(own(tree)) * is_lure(tree)}

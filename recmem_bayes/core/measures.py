@@ -25,6 +25,13 @@ def roc_measures(false_alarms: Floats, hits: Floats) -> dict[str, Floats]:
     return {"d_prime": centre[1] - centre[0], "d_a": d_a, "z_slope": slope, "auc": area(false_alarms, hits)}
 
 
+def criterion(false_alarms: Floats, hits: Floats) -> Floats:
+    """The mean of −(z(hit) + z(false alarm)) / 2 over the points along the last axis that have a z."""
+    with np.errstate(all="ignore"):
+        each = -(special.ndtri(hits) + special.ndtri(false_alarms)) / 2
+        return np.where(np.isfinite(each), each, 0).sum(axis=-1) / np.isfinite(each).sum(axis=-1)
+
+
 def area(false_alarms: Floats, hits: Floats) -> Floats:
     """The area under straight lines through (0, 0), the points in order of bias, and (1, 1)."""
     points = np.nan_to_num(np.stack(np.broadcast_arrays(false_alarms, hits)))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recmem_bayes.base.arrays import Ints
+from recmem_bayes.base.arrays import Bools, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,5 +42,21 @@ class TrialLog:
             person=places[self.person[kept]],
             tree=self.tree[kept],
             category=self.category[kept],
-            columns={name: values[kept] for name, values in self.columns.items()},
+            columns=_Rows(self.columns, kept),
         )
+
+
+class _Rows(Mapping[str, NDArray[np.generic]]):
+    """Some rows of each column. A column is only made when it is asked for."""
+
+    def __init__(self, columns: Mapping[str, NDArray[np.generic]], kept: Bools) -> None:
+        self._columns, self._rows = columns, np.flatnonzero(kept)
+
+    def __getitem__(self, name: str) -> NDArray[np.generic]:
+        return self._columns[name][self._rows]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)

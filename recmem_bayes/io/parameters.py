@@ -3,8 +3,8 @@
 import pandas as pd
 
 from recmem_bayes.base.files import PathLike
+from recmem_bayes.io.opening.sources import open_table
 from recmem_bayes.io.options import ReadOptions
-from recmem_bayes.io.sources import open_table
 from recmem_bayes.io.table import as_numbers
 
 

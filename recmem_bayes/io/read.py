@@ -1,59 +1,75 @@
-"""Reading a data file."""
+"""Reading data, in three steps: open a table, work out its meaning, and count under that meaning."""
 
 from collections import Counter
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from recmem_bayes.base.errors import RecmemError, suggest
-from recmem_bayes.base.files import PathLike
+from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.notes import tell
 from recmem_bayes.core.data import Data
-from recmem_bayes.io.options import ReadOptions
-from recmem_bayes.io.roc import roc_data
+from recmem_bayes.core.long_form import is_untouched
+from recmem_bayes.io.counting.count import count
+from recmem_bayes.io.doubts import doubt_single_trials
+from recmem_bayes.io.inference.roles import with_headings
+from recmem_bayes.io.inference.trees import tree_headings, with_first_row
+from recmem_bayes.io.meaning import Meaning, starting_meaning
+from recmem_bayes.io.opening.sources import Source, open_table
+from recmem_bayes.io.readers import reader_for
 from recmem_bayes.io.rows import data_rows
-from recmem_bayes.io.sources import open_table
-from recmem_bayes.io.table import listed
-from recmem_bayes.io.trees import is_long_tree_table, tree_data, tree_headings
+from recmem_bayes.io.table import Table, listed
 
 
-def read(source: PathLike | pd.DataFrame, **options: Any) -> Data:
-    """The counts in a text, Excel, SPSS or R file, or in a DataFrame.
+def read(source: Source, **options: object) -> Data:
+    """The counts in a DataFrame, or in text, Excel, SPSS, R, Matlab or JSON files.
 
     What was read, and anything left out or added up, goes to standard error and into `Data.notes`.
+    `Data.meaning` says what each column and code was taken to mean.
 
     Args:
-        source: A file's path, or a DataFrame.
+        source: A DataFrame; a file or a folder; a pattern such as "data/*.csv"; or a list of those paths.
         **options: The fields of `ReadOptions`, such as `id="sub"`, `old=1` or `missing=[0, 9]`.
-            `trees` also takes a `Model`.
+            `trees` also takes a `Model`, and `meaning` the `meaning` of other data.
     """
-    known = [field.name for field in fields(ReadOptions)]
-    if unknown := [name for name in options if name not in known]:
-        raise RecmemError(f"read has no option {unknown[0]!r}. {suggest(unknown[0], known)}")
-    chosen = ReadOptions(**options)
-    layout = None
-    if chosen.trees is not None:
-        from recmem_bayes.core.catalog import tree_layout  # Other data need no SymPy.
-
-        layout = tree_layout(chosen.trees)
-    notes: list[str] = []
-    table = open_table(source, chosen, tree_headings(layout))
-    if layout or is_long_tree_table(table, chosen):
-        data = tree_data(table, layout, chosen, notes)
-    else:
-        data = roc_data(data_rows(table, chosen, notes), chosen, notes)
-    data = replace(data, notes=(f"Read {data.describe()}.", *notes, *_about_people(table.source, data)))
-    if not chosen.quiet:
+    said = starting_meaning(options)
+    table = open_table(source, said, tree_headings(said))
+    if said.trees is not None:
+        table = with_first_row(table)
+    notes = list(table.notes)
+    table = data_rows(table, said.keep, notes)
+    said = with_headings(table, said)
+    is_own = isinstance(source, pd.DataFrame) and not said.options() and is_untouched(source)
+    reader = reader_for(table, said)
+    if is_own:
+        said = reader.trusting(table, said)
+    meaning = reader.infer(table, said, notes)
+    data = count(table, meaning, reader.counter, notes)
+    doubt_single_trials(table, meaning, data)
+    data = reader.checked(table, said, meaning, data)
+    notes += _files_without_trials(table, meaning) + _about_people(table.source, data, is_own)
+    data = replace(data, notes=(f"Read {data.describe()}.", *notes), meaning=meaning)
+    if not options.get("quiet"):
         tell(*data.notes)
+    if path := options.get("save_meaning"):
+        meaning.save(str(path))
     return data
 
 
-def _about_people(source: str, data: Data) -> list[str]:
+def _files_without_trials(table: Table, meaning: Meaning) -> list[str]:
+    """A note on files that add nobody, such as that of a session which was broken off."""
+    files = table.places.files
+    if files is None or meaning.keep:
+        return []
+    shown = table[meaning.stimulus].filled((*meaning.old, *meaning.new)) if meaning.stimulus else slice(None)
+    empty = np.delete(np.array(table.places.names), np.unique(files[shown]))
+    return [f"Found no trials in {listed(name[-60:] for name in empty)}."] * bool(len(empty))
+
+
+def _about_people(source: str, data: Data, is_own: bool) -> list[str]:
     """Who cannot be used or says nothing about memory, and ids that may be one person's."""
     unusable = data.unusable()
-    if len(unusable) == len(data):
+    if len(unusable) == len(data) and not is_own:
         reasons = " or ".join(dict.fromkeys(unusable.values()))
         raise RecmemError(f"{source}: nobody's data can be used, as each person has {reasons}.")
     people: dict[str, list[str]] = {}

@@ -27,9 +27,11 @@ def expected(trials):
     return counts.tolist()
 
 
-@pytest.fixture
-def read_text(tmp_path):
-    """Read a file that has this text."""
+@pytest.fixture(params=["small", "large"])
+def read_text(request, tmp_path, monkeypatch):
+    """Read a file that has this text, with the parser of small files and with that of large ones."""
+    if request.param == "large":
+        monkeypatch.setattr("recmem_bayes.io.opening.text._SMALL_FILE", 0)
 
     def read(text, name="data.csv", **options):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())

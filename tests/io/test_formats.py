@@ -102,7 +102,7 @@ def test_frames_of_any_types(trials, expected):
         ("a.rds", b"id,stimulus", "not a sound .rds file"),
         ("a.csv", b"x\n\nid,stimulus,rating\n1,old,1\n1,new,2,5\n", "line 5: there are more values"),
         ("a.csv", b"id,stimulus,rating\n" + b"1,old,1\n" * 150 + b"1,new,2,5\n", "line 152: there are more"),
-        ("a.csv", b'id,stimulus,rating\n1,old,1\n"1,new,2\n1,old,2\n', "line 3: a quotation mark"),
+        ("a.csv", b'id,stimulus,rating\n1,old,1\n1,"new\n1,old,2\n', "line 3: a quotation mark"),
         ("a.csv", b"a,b\n1,2\n", "columns a, b, none says whether.*--stimulus"),
     ],
 )
@@ -112,9 +112,9 @@ def test_unusable_files(name, content, message, read_text):
     assert name in str(error.value)
 
 
-@pytest.mark.parametrize("name", ["none.csv", "none.xlsx", "none.sav", ""])
-def test_missing_file_or_folder(name, tmp_path):
-    with pytest.raises(rb.RecmemError, match=r"Cannot read .*(No such file|directory|denied)"):
+@pytest.mark.parametrize("name", ["none.csv", "none.xlsx", "none.sav"])
+def test_missing_file(name, tmp_path):
+    with pytest.raises(rb.RecmemError, match=r"Cannot read .*No such file"):
         rb.read(tmp_path / name)
 
 

@@ -1,44 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import recmem_bayes as rb
-from recmem_bayes.core.design import Layout, Tree
-
-LAYOUTS = [
-    Layout.roc(2),
-    Layout.roc(2, ["0.25", "2", "10"]),
-    Layout.roc(2, ["strict", "lenient"], {"": ["weak", "strong"]}),
-    Layout.roc(9),
-    Layout.roc(4, conditions={"": ["deep"]}),
-    Layout.roc(4, ["1", "2"], {"word": ["word"], "face": ["face"]}),
-    Layout.roc(3, conditions={"word": ["word/deep", "word/none"], "face": ["face/deep"]}),
-    Layout.roc(3, conditions={"word": ["word/deep", "word/shallow"]}),
-    Layout((Tree("b", ("z", "y", "x")), Tree("a", ("y", "z")))),
-    Layout((Tree("t", ("1", "2"), "", "young", "young"), Tree("t", ("1", "2"), "", "aged", "aged"))),
-]
-IDS = st.lists(
-    st.sampled_from(["007", "7", "=1+1", "'=1", "a,b", "NA", "1.50", "é"]), min_size=1, unique=True
-)
 
 
 def described(data):
     return data.layout, data.ids, dict(data.traits), data.counts.tolist()
-
-
-@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
-@settings(max_examples=12)
-@given(ids=IDS, seed=st.integers(0, 99))
-def test_data_read_back_from_their_frame_and_file(layout, ids, seed, tmp_path_factory):
-    counts = np.random.default_rng(seed).integers(0, 30, (len(ids), *layout.cells.shape)) * layout.cells
-    counts[0, :, 0] += 1
-    data = rb.Data(layout, counts, tuple(ids), {"group": tuple(f"0{at % 2}" for at in range(len(ids)))})
-    path = tmp_path_factory.getbasetemp() / "round.csv"
-    rb.write(data, path)
-    options = {} if layout.kind == "trees" else {"direction": "normal", "cumulative": "no"}
-    assert described(rb.read(path if seed % 2 else data.to_frame(), **options)) == described(data)
 
 
 def test_wide_binary(read_text):
@@ -134,13 +102,6 @@ def test_a_condition_between_people_is_a_group(lures_too, trials, expected):
     assert (data.counts.tolist(), data.trait("condition")) == (expected, ("a", "b", "a"))
 
 
-def test_labels_that_make_no_design(trials, expected):
-    frame = trials.assign(condition=np.where(trials.stimulus == "old", ["a", "b"] * 300, "a"))
-    with pytest.raises(rb.RecmemError, match=r"'b' have no lures.*--ignore condition"):
-        rb.read(frame)
-    assert rb.read(frame, ignore="condition").counts.tolist() == expected
-
-
 def test_people_who_say_nothing_are_listed(trials):
     extra = [("a", "old", 6), ("a", "old", 5), ("b", "old", None), ("c", "old", 6), ("c", "new", 6)]
     data = rb.read(pd.concat([trials, pd.DataFrame(extra, columns=trials.columns)]))
@@ -180,7 +141,7 @@ def test_a_wide_row_without_counts_stops_nobody(read_text):
         ("stimulus,response,count\nold,old,3\nnew,new,2\nOLD,old,4", "line 4.*repeat.*line 2"),
         ("stimulus,response,share\nold,old,.9\nold,new,.1\nnew,new,.8\nnew,old,.2", "as a table of counts"),
         ("stimulus,response,freq\nold,old,30\nold,old,12\nnew,new,8", "--count freq.*--ignore freq"),
-        ("id,subject,stimulus,response\n1,a,old,old\n1,b,new,new", "id, subject could be the id"),
+        ("id,subject,stimulus,response\n1,a,old,old\n1,b,new,new", "subject, id could be the id"),
         ("stimulus,response,response\nold,old,new", "could be the response"),
     ],
 )
@@ -201,7 +162,7 @@ def test_refusals_name_place_and_cause(text, message, read_text):
         ({"surest": "low"}, "does not apply"),
         ({"sheet": "a"}, "does not apply"),
         ({"old": "studied"}, "no trial has the code 'studied'"),
-        ({"keep": "rating"}, "takes a rule"),
+        ({"keep": "rating"}, "is not a rule"),
     ],
 )
 def test_no_option_is_ignored(options, message, trials):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import recmem_bayes as rb
+from tests.io.advice import followed
 
 
 def with_code(trials, code):
@@ -100,13 +101,17 @@ def test_response_and_confidence(two_step, expected):
 
 def test_a_rating_is_not_taken_for_confidence_nor_the_reverse(trials, two_step, expected):
     assert rb.read(trials.assign(response=two_step.response)).counts.tolist() == expected
+    whole = two_step.assign(confidence=trials.rating)
+    assert rb.read(whole).counts.tolist() == expected
     for frame, options in [
-        (two_step.assign(confidence=trials.rating), {"rating": "confidence"}),
-        (two_step.rename(columns={"confidence": "rating"}), {"confidence": "rating"}),
+        (whole, {"confidence": "confidence"}),
+        (whole.drop(columns="response"), {"confidence": "confidence"}),
+        (two_step, {"rating": "confidence"}),
+        (two_step.rename(columns={"confidence": "rating"}), {}),
+        (two_step.rename(columns={"response": "r1"}), {}),
+        (two_step.rename(columns={"response": "r1", "confidence": "rating"}), {}),
     ]:
-        with pytest.raises(rb.RecmemError, match=r"--confidence .* or --rating"):
-            rb.read(frame)
-        assert rb.read(frame, **options).counts.tolist() == expected
+        assert followed(frame, **options).counts.tolist() == expected
 
 
 def test_codes_that_could_mean_either(two_step, expected):
@@ -117,7 +122,7 @@ def test_codes_that_could_mean_either(two_step, expected):
     three = pd.concat([coded, coded[:5].assign(response=2)])
     for frame, options, more, message in [
         (coded, {}, {"old": 1}, "could mean an old or a new item.*--old"),
-        (coded, {}, {"new": 0}, "--new"),
+        (coded, {}, {"new": 0}, "--old 1"),
         (keyed, {"old": 1}, {"said_old": "F"}, "--said-old"),
         (three, {"old": 1, "said_old": 1}, {"missing": "response=2"}, "--missing"),
         (pd.concat([coded, coded[:5].assign(stimulus=2)]), {"old": 1}, {"keep": "stimulus<2"}, "--keep"),
@@ -138,7 +143,7 @@ def test_a_code_for_no_response_in_one_column_spares_the_other(two_step, expecte
 @pytest.mark.parametrize("step", [1, -1])
 def test_running_totals(step, expected):
     totals = np.array(expected)[..., ::step].cumsum(axis=2)[..., ::step]
-    frame = rb.Data.ratings(totals[:, 0], totals[:, 1]).to_frame()
+    frame = rb.Data.ratings(totals[:, 0], totals[:, 1]).to_frame().rename(columns=str.title)
     with pytest.raises(rb.RecmemError, match=r"look cumulative.*--cumulative yes"):
         rb.read(frame)
     assert rb.read(frame, cumulative=True).counts.tolist() == expected
