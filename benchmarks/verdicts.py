@@ -16,7 +16,7 @@ from populations import DESIGNS, POPULATIONS, simulate
 import recmem_bayes as rb
 
 EXPERIMENTS = int(os.environ.get("RECMEM_EXPERIMENTS", "10"))
-ROUGH = {"se": 0.02, "fia_se": 0.02}
+ROUGH = {"se": 0.03, "fia_se": 0.03, "jobs": 1}
 FOUR = ["evsdt", "uvsdt", "dpsdt", "msdt0"]
 SIX = ["2htm_eq", "2htm", *FOUR]
 NOTHING, ONLY_R = "dpsdt: nothing differs", "dpsdt: only R differs"

@@ -18,11 +18,12 @@ from recmem_bayes.studies.group.population import MEAN_SD, Moments, Population, 
 
 MAX_PARAMETERS = 80  # a population has half their square, and a step costs the cube of that
 # Draws per person. They double with every `_COORDINATES_PER_DOUBLING` further coordinates, twice at most.
-SEARCH_DRAWS, PILOT_DRAWS, FINAL_DRAWS = 64, 128, 256
+SEARCH_DRAWS, PILOT_DRAWS, FINAL_DRAWS = 64, 128, 512
 _COORDINATES_PER_DOUBLING = 10
 # Laplace's approximation is biased along a ridge, so the rough start is damped enough to leave ridges alone.
 _ROUGH_STEPS, _ROUGH_DAMPING = 4, 0.1
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 0.03, 0.005, 0.5
+_FINAL_DAMPING = 0.02  # just above the Monte Carlo noise in a person's gradient, which would pass for misfit
 _MOST_STEPS = 20
 _ENOUGH_GAIN = 0.15  # in log posterior; the verdict turns on differences of 3 and more
 _LONGEST_STEP = 1.0  # of a mean or a log variance; the quadratic approximation holds no farther
@@ -78,7 +79,7 @@ def learn(program: Program, counts: Ints, seed: int) -> Learned:
     pilot = people.integrate(population, best.laplace, PILOT_DRAWS * effort, stream(seed, _STREAM, 1))
     guess = _blended(pilot, best.laplace)
     final = people.integrate(population, guess, FINAL_DRAWS * effort, stream(seed, _STREAM, 2))
-    held_out = final.log_marginal - _optimism(population, prior, final.moments, best.laplace)
+    held_out = final.log_marginal + _held_out_change(population, prior, final.moments, best.laplace)
     posteriors, reliabilities = _blended(final, guess), _reliabilities(people, start, modes)
     return Learned(people.coordinates, population, final.log_marginal, held_out, posteriors, reliabilities)
 
@@ -122,29 +123,35 @@ def _rough_start(people: People, prior: Prior) -> tuple[Population, Floats]:
 def _step(
     population: Population, prior: Prior, posteriors: Moments, laplace: Moments, damping: float
 ) -> tuple[Floats, float]:
-    """A step towards the mode, and the gain that it promises.
-
-    The curvature comes from Laplace's approximation, which is free of Monte Carlo noise. A `damping` of 1
-    would count each person's parameters as known, as EM does.
-    """
+    """A step towards the mode, and the gain that it promises."""
     gradient = population.scores(posteriors).sum(axis=0) + prior.gradient(population)
-    worth = (1 - damping) * population.worth(laplace).mean(axis=0) + damping * population.precision
-    curvature = len(laplace.mean) * population.information(worth) + prior.precision
+    curvature = len(laplace.mean) * _information(population, laplace, damping) + prior.precision
     step = np.linalg.solve(curvature, gradient)
     share = min(_LONGEST_STEP / np.abs(step).max(), 1)
     return share * step, float(share * (1 - share / 2) * gradient @ step)
 
 
-def _optimism(population: Population, prior: Prior, posteriors: Moments, laplace: Moments) -> Floats:
-    """How much less probable each person's data would be under the population of the others alone.
+def _held_out_change(population: Population, prior: Prior, posteriors: Moments, laplace: Moments) -> Floats:
+    """How each person's log marginal likelihood would change under the population of the others alone.
 
-    Leaving a person out moves the population by one Newton step against their own gradient. Their log
-    marginal likelihood is taken to be quadratic over that step.
+    That population is one Newton step from this one, along the others' gradient, which also makes up for a
+    search that stopped short. The log marginal likelihood is taken to be quadratic over the step.
     """
     scores = population.scores(posteriors)
-    information = population.information(population.worth(laplace).mean(axis=0))
-    steps = np.linalg.solve((len(scores) - 1) * information + prior.precision, scores.T).T
-    return (steps * (scores + steps @ information / 2)).sum(axis=1)
+    information = _information(population, laplace, _FINAL_DAMPING)
+    others = scores.sum(axis=0) + prior.gradient(population) - scores
+    steps = np.linalg.solve((len(scores) - 1) * information + prior.precision, others.T).T
+    return (steps * (scores - steps @ information / 2)).sum(axis=1)
+
+
+def _information(population: Population, laplace: Moments, damping: float) -> Floats:
+    """An average person's information about the population.
+
+    It comes from Laplace's approximation, which is free of Monte Carlo noise. A `damping` of 1 would count
+    the person's parameters as known, as EM does.
+    """
+    worth = population.worth(laplace).mean(axis=0)
+    return population.information((1 - damping) * worth + damping * population.precision)
 
 
 def _reliabilities(people: People, population: Population, modes: Floats) -> Floats:
