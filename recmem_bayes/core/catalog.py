@@ -1,23 +1,29 @@
 """Finding models: the built-in files by name, and users' files by path."""
 
+import contextlib
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import sympy
 
 from recmem_bayes.base.errors import RecmemError, suggest
 from recmem_bayes.base.files import PathLike, read_text
 from recmem_bayes.core import tree_files
-from recmem_bayes.core.layout import Layout
+from recmem_bayes.core.layout import BINARY, Layout, Tree
+from recmem_bayes.core.likelihood import Likelihood, likelihood
+from recmem_bayes.core.matching import as_roc
 from recmem_bayes.core.model import Model
+from recmem_bayes.core.restrictions import Reference, split_restrictions
 
 MAX_FILE_BYTES = 200_000
+_TOML_KEY = re.compile(r"""^\s*["']?(title|hit|shared)["']?\s*=\s*["'{]""", re.MULTILINE)
 
 ModelLike = Model | PathLike
 
@@ -30,7 +36,7 @@ def list_models() -> list[str]:
 def get_model(model: ModelLike, restrictions: PathLike | Iterable[str] = ()) -> Model:
     """The model with this name, in any letter case or common spelling, or the one in this file.
 
-    Files that end in .eqn, .model or .txt hold tree models. `restrictions` is a file's path, or texts.
+    A file is a TOML model file, or one of MPTinR's under any ending. `restrictions` is a file's path, or texts.
     They may also follow the name, as in "uvsdt: sigma = 1.25; same(mu)".
     """
     if restrictions:
@@ -62,11 +68,48 @@ def get_models(models: ModelLike | Iterable[ModelLike]) -> list[Model]:
     return found
 
 
-def default_models(kind: str) -> list[Model]:
-    """The built-in models that run on this kind of design when none are named."""
-    return [
-        _built_in(name) for name, keys in _built_in_files().items() if kind in keys.get("default_for", ())
+def default_models(layout: Layout) -> list[Model]:
+    """The built-in models that run on a layout when none are named: those that name all its tasks.
+
+    With ratings at several bias levels, a curve's criteria are one set that shifts from level to level.
+    """
+    if isinstance(layout, str):  # Superseded by a layout.
+        layout = (
+            Layout.roc(2 if layout == "binary" else 6) if layout != "trees" else Layout((Tree("", ("",)),))
+        )
+    roc = as_roc(layout)
+    seen, found = roc.layout if roc else layout, []
+    is_crossed = seen.is_roc and seen.task != BINARY and len(seen.levels) > 1
+    for name, keys in _built_in_files().items():
+        entries = (entry.partition(":") for entry in keys.get("default_for", ()))
+        by_task = {task: restriction.strip() for task, _, restriction in entries}
+        if all(task in by_task for task in seen.tasks):
+            model, texts = _built_in(name), [by_task[task] for task in seen.tasks if by_task[task]]
+            texts += [f"shift({model.curve.bias})"] if is_crossed and model.curve else []
+            found.append(_named_restriction(model, "; ".join(texts)) if texts else model)
+    return found
+
+
+def contained(outer: Likelihood) -> list[tuple[Likelihood, Mapping[str, sympy.Expr]]]:
+    """The models that a model's file says it contains, where they suit its layout and with their criteria shared
+    in the same way. Each comes with the values that the outer model's parameters then take."""
+    model, found = outer.model, []
+    bias = Reference(model.curve.bias) if model.curve else None
+    sharing = [
+        each.relation
+        for each in model.restrictions
+        if each.left == bias and each.relation in ("same", "shift")
     ]
+    for name, values in model.contains.items():
+        try:
+            inner = get_model(name)
+        except RecmemError as error:
+            raise RecmemError(f"{model.name}: contains: {error}") from error
+        if sharing and inner.curve:
+            inner = _named_restriction(inner, "; ".join(f"{kind}({inner.curve.bias})" for kind in sharing))
+        with contextlib.suppress(RecmemError):
+            found.append((likelihood(inner, outer.layout), values))
+    return found
 
 
 def tree_layout(model: ModelLike) -> Layout:
@@ -74,7 +117,7 @@ def tree_layout(model: ModelLike) -> Layout:
     found = get_model(model)
     if found.trees is None:
         raise RecmemError(f"{found.name} is a model of old and new items, not a tree model.")
-    return found.trees[0]
+    return found.trees.layout
 
 
 def read_restrictions(path: PathLike) -> list[str]:
@@ -115,7 +158,7 @@ def _restricted(model: Model, restrictions: PathLike | Iterable[str]) -> Model:
 
 @lru_cache(maxsize=64)
 def _named_restriction(model: Model, texts: str) -> Model:
-    return model.restrict(*(text.strip() for text in texts.split(";")))
+    return model.restrict(*split_restrictions(texts))
 
 
 def _is_several(models: object) -> bool:
@@ -125,7 +168,7 @@ def _is_several(models: object) -> bool:
 @lru_cache(maxsize=64)
 def _from_text(path: str, text: str) -> Model:
     try:
-        if Path(path).suffix.lower() in tree_files.ENDINGS:
+        if Path(path).suffix.lower() != ".toml" and not _TOML_KEY.search(text):
             return tree_files.tree_model(Path(path).stem, Path(path).suffix, text)
         return Model.define(Path(path).stem, **tomllib.loads(text))
     except RecursionError as error:

@@ -1,104 +1,32 @@
 """Text to SymPy expressions, without ever running the text."""
 
-import ast
+import inspect
 import math
-import operator
 import re
-from collections.abc import Callable, Collection
-from typing import Any, NoReturn
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple, NoReturn
 
 import sympy
 
 from recmem_bayes.base.errors import RecmemError, suggest
+from recmem_bayes.core.functions import FUNCTIONS, Log
+from recmem_bayes.core.integral import LATENT, Quadrature, integral
+from recmem_bayes.core.numeric import evaluate, number
 
-MAX_LENGTH = 4000
-MAX_DEPTH = 20
+MAX_LENGTH = 20_000
+MAX_DEPTH = 40
 MAX_EXPONENT = 64
 MAX_NUMBER = 1e12
 NAME = r"[^\W\d][\w.]*"
-
-_TOKEN = re.compile(rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)|(?P<name>{NAME})")
-
-
-class Phi(sympy.Function):
-    """The standard normal distribution function."""
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return NormalDensity(self.args[0])
+_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_TOKEN = re.compile(rf"(?P<number>{_NUMBER})|(?P<name>{NAME})|(?P<sign>\*\*|[-+*/(),=])|(?P<stray>\S)")
+_ENDLESS = ("inf", "Inf")
 
 
-class NormalDensity(sympy.Function):
-    """The standard normal density."""
-
-    @classmethod
-    def eval(cls, z: sympy.Expr) -> sympy.Expr | None:
-        return cls(-z) if z.could_extract_minus_sign() else None
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return -self.args[0] * self
-
-
-class Probit(sympy.Function):
-    """The inverse of `Phi`."""
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return 1 / NormalDensity(self)
-
-
-class Logistic(sympy.Function):
-    """1 / (1 + exp(−x))."""
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return self * Logistic(-self.args[0])
-
-
-class Log(sympy.Function):
-    """The natural logarithm. SymPy's own turns exp(k·log x) into x**k, past the limit on exponents."""
-
-    @classmethod
-    def eval(cls, x: sympy.Expr) -> sympy.Expr | None:
-        return x.args[0] if isinstance(x, sympy.exp) else None
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return 1 / self.args[0]
-
-
-class OneMinusExp(sympy.Function):
-    """1 − exp(x), evaluated without cancellation."""
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return -sympy.exp(self.args[0])
-
-
-class Abs(sympy.Function):
-    """|x|. SymPy's own has a complex derivative unless it can prove that x is real."""
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return Sign(self.args[0])
-
-
-class Sign(sympy.Function):
-    """1 from zero up, and −1 below."""
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return sympy.S.Zero
-
-
-_FUNCTIONS: dict[str, tuple[Callable[[Any], Any], Callable[[float], float]]] = {
-    "Phi": (Phi, lambda z: math.erfc(-z / math.sqrt(2)) / 2),
-    "logistic": (Logistic, lambda x: (1 + math.tanh(x / 2)) / 2),
-    "exp": (sympy.exp, math.exp),
-    "log": (Log, math.log),
-    "sqrt": (sympy.sqrt, math.sqrt),
-    "abs": (Abs, abs),
-}
-_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
-FUNCTION_NAMES = tuple(_FUNCTIONS)
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    offset: int
 
 
 def parse(text: object, place: str, names: Collection[str] | None = None) -> sympy.Expr:
@@ -107,84 +35,183 @@ def parse(text: object, place: str, names: Collection[str] | None = None) -> sym
         raise RecmemError(f"{place}: expected an equation in quotes.")
     if len(text) > MAX_LENGTH:
         raise RecmemError(f"{place}: {len(text):,} characters long; the limit is {MAX_LENGTH:,}.")
-    return _Parser(re.sub(r"\s", " ", text.strip()).replace("−", "-"), place, names).expression()
+    return _Parser(text.strip().replace("−", "-"), place, names).equation()
 
 
 class _Parser:
+    """Recursive descent, with Python's precedence: sums of products of signed powers."""
+
     def __init__(self, text: str, place: str, names: Collection[str] | None) -> None:
         self.text, self.place, self.names = text, place, names
+        self.tokens = [
+            _Token(str(match.lastgroup), match[0], match.start()) for match in _TOKEN.finditer(text)
+        ]
+        self.tokens.append(_Token("end", "", len(text)))
+        self.at = self.depth = 0
+        self.latent = ""  # inside an integral, the name of its variable
 
-    def fail(self, offset: int, cause: str) -> NoReturn:
-        raise RecmemError(f"{self.place}, position {offset + 1}: {cause}")
+    def fail(self, token: _Token, cause: str) -> NoReturn:
+        raise RecmemError(f"{self.place}, position {token.offset + 1}: {cause}")
 
-    def expression(self) -> sympy.Expr:
-        # Every name and number is masked, so that `lambda` is a name and offsets count characters.
-        masked = _TOKEN.sub(lambda token: "x" * len(token[0]), self.text)
-        if stray := re.search(r"[^x+\-*/() ]", masked):
-            hint = " Write powers as **." if stray[0] == "^" else ""
-            self.fail(stray.start(), f"{self.text[stray.start()]!r} cannot be part of an equation.{hint}")
-        try:
-            return self.build(ast.parse(masked, mode="eval").body, 0)
-        except SyntaxError as error:
-            self.fail((error.offset or len(masked)) - 1, f"{error.msg.partition('.')[0]}.")
-        except (RecursionError, MemoryError):
-            self.fail(0, f"nested deeper than the limit of {MAX_DEPTH}.")
+    @property
+    def next(self) -> _Token:
+        return self.tokens[self.at]
 
-    def source(self, node: ast.expr) -> str:
-        return self.text[node.col_offset : node.end_col_offset]
+    def take(self, *signs: str) -> str:
+        """The next token if it is one of these signs, which is then used up; or else ""."""
+        found = self.next.text if self.next.kind == "sign" and self.next.text in signs else ""
+        self.at += bool(found)
+        return found
 
-    def build(self, node: ast.expr, depth: int) -> sympy.Expr:
-        if depth > MAX_DEPTH:
-            self.fail(node.col_offset, f"nested deeper than the limit of {MAX_DEPTH}.")
-        try:
-            value = self.combine(node, depth + 1)
-            sizes = [abs(float(constant)) for constant in value.atoms(sympy.Number)]
-            if value.has(sympy.zoo, sympy.nan, sympy.I) or max(sizes, default=0) > MAX_NUMBER:
-                raise OverflowError
-        except RecmemError:
-            raise
-        except (ArithmeticError, TypeError, ValueError):
-            self.fail(node.col_offset, f"{self.source(node)[:40]} is undefined, or above {MAX_NUMBER:g}.")
-        if any(power.exp.is_number and abs(power.exp) > MAX_EXPONENT for power in value.atoms(sympy.Pow)):
-            self.fail(node.col_offset, f"an exponent is above the limit of {MAX_EXPONENT}.")
+    def equation(self) -> sympy.Expr:
+        for token in self.tokens:
+            if token.kind == "stray":
+                hint = " Write powers as **." if token.text == "^" else ""
+                self.fail(token, f"{token.text!r} cannot be part of an equation.{hint}")
+        value = self.sum()
+        if self.next.kind != "end":
+            self.unexpected()
         return value
 
-    def combine(self, node: ast.expr, depth: int) -> sympy.Expr:
-        match node:
-            case ast.Name():
-                return self.leaf(self.source(node), node.col_offset)
-            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-                return self.build(operand, depth) * (-1 if isinstance(sign, ast.USub) else 1)
-            case ast.BinOp(op=ast.Pow(), left=left, right=right):
-                base, power = self.build(left, depth), self.build(right, depth)
-                if power.is_number and abs(power) > MAX_EXPONENT:
-                    self.fail(right.col_offset, f"an exponent is above the limit of {MAX_EXPONENT}.")
-                if not power.is_number:
-                    return sympy.exp(power * (_constant(math.log(base)) if base.is_number else Log(base)))
-                return _constant(math.pow(base, power)) if base.is_number else base**power
-            case ast.BinOp(op=op, left=left, right=right) if type(op) in _OPERATORS:
-                # A long sum or product is flat, however Python's grammar nests it.
-                return _OPERATORS[type(op)](self.build(left, depth - 1), self.build(right, depth))
-            case ast.Call(func=ast.Name() as name, args=[argument], keywords=[]):
-                if (called := self.source(name)) not in _FUNCTIONS:
-                    self.fail(node.col_offset, f"unknown function {called!r}. {suggest(called, _FUNCTIONS)}")
-                symbolic, numeric = _FUNCTIONS[called]
-                value = self.build(argument, depth)
-                return _constant(numeric(float(value))) if value.is_number else symbolic(value)
-        self.fail(node.col_offset, f"cannot read {self.source(node)[:40]!r}. Is a * missing?")
+    def unexpected(self) -> NoReturn:
+        token = self.next
+        if token.kind == "end":
+            self.fail(token, "the equation ends too soon.")
+        if token.kind != "sign" or token.text == "(":
+            self.fail(token, f"cannot read {self.text[max(token.offset - 10, 0) :][:30]!r}. Is a * missing?")
+        self.fail(token, f"{token.text!r} cannot stand here.")
 
-    def leaf(self, word: str, offset: int) -> sympy.Expr:
-        token = _TOKEN.fullmatch(word)
-        if token is None:
-            self.fail(offset, f"cannot read {word[:40]!r}. Is a * missing?")
-        if token["number"]:
-            return _constant(float(word))
-        if self.names is not None and word not in self.names:
-            self.fail(offset, f"unknown parameter {word[:40]!r}. {suggest(word, self.names)}")
-        return sympy.Symbol(word)
+    def close(self, opening: _Token) -> None:
+        if self.next.kind == "end":
+            self.fail(opening, "this ( is never closed.")
+        if not self.take(")"):
+            self.unexpected()
 
+    def checked(self, first: _Token, build: Callable[[], sympy.Expr]) -> sympy.Expr:
+        """What `build` makes of the text from `first` to here, if that is a finite real number or formula."""
+        try:
+            value = build()
+            if value.is_number and not value.is_Atom:
+                value = number(float(evaluate(value, {})))
+            sizes = [abs(float(constant)) for constant in value.atoms(sympy.Number)]
+            if value.has(sympy.zoo, sympy.nan, sympy.I) or not max(sizes, default=0) <= MAX_NUMBER:
+                raise OverflowError
+        except RecmemError as error:
+            self.fail(first, str(error))
+        except (ArithmeticError, TypeError, ValueError):
+            source = self.text[first.offset : self.next.offset].strip()
+            self.fail(first, f"{source[:40]} is undefined, or above {MAX_NUMBER:g}.")
+        if any(power.exp.is_number and abs(power.exp) > MAX_EXPONENT for power in value.atoms(sympy.Pow)):
+            self.fail(first, f"an exponent is above the limit of {MAX_EXPONENT}.")
+        return value
 
-def _constant(value: float) -> sympy.Expr:
-    if abs(value) > MAX_NUMBER:
-        raise OverflowError
-    return sympy.Integer(int(value)) if value.is_integer() else sympy.Float(value)
+    def sum(self) -> sympy.Expr:
+        first, terms = self.next, [self.product()]
+        while sign := self.take("+", "-"):
+            terms.append(self.product() if sign == "+" else -self.product())
+        return self.checked(first, lambda: sympy.Add(*terms)) if len(terms) > 1 else terms[0]
+
+    def product(self) -> sympy.Expr:
+        first, factors = self.next, [self.signed()]
+        while sign := self.take("*", "/"):
+            factors.append(self.signed() if sign == "*" else 1 / self.signed())
+        return self.checked(first, lambda: sympy.Mul(*factors)) if len(factors) > 1 else factors[0]
+
+    def signed(self) -> sympy.Expr:
+        if self.depth >= MAX_DEPTH:
+            self.fail(self.next, f"nested deeper than the limit of {MAX_DEPTH}.")
+        self.depth += 1
+        sign = self.take("+", "-")
+        value = self.power() if not sign else self.signed() if sign == "+" else -self.signed()
+        self.depth -= 1
+        return value
+
+    def power(self) -> sympy.Expr:
+        first, base = self.next, self.operand()
+        if not self.take("**"):
+            return base
+        after, exponent = self.next, self.signed()
+        if not exponent.is_number:
+            return self.checked(
+                first, lambda: sympy.exp(exponent * (number(math.log(base)) if base.is_number else Log(base)))
+            )
+        if abs(exponent) > MAX_EXPONENT:
+            self.fail(after, f"an exponent is above the limit of {MAX_EXPONENT}.")
+        return self.checked(
+            first, lambda: number(math.pow(base, exponent)) if base.is_number else base**exponent
+        )
+
+    def operand(self) -> sympy.Expr:
+        token = self.next
+        if self.take("("):
+            value = self.sum()
+            self.close(token)
+            return value
+        if token.kind not in ("number", "name"):
+            self.unexpected()
+        self.at += 1
+        if token.kind == "number":
+            return self.checked(token, lambda: number(float(token.text)))
+        if self.take("("):
+            return self.integral(token) if token.text == "integral" else self.call(token)
+        if token.text == self.latent:
+            return LATENT
+        if self.names is not None and token.text not in self.names:
+            self.fail(token, f"unknown parameter {token.text[:40]!r}. {suggest(token.text, self.names)}")
+        return sympy.Symbol(token.text)
+
+    def call(self, name: _Token) -> sympy.Expr:
+        if name.text not in FUNCTIONS:
+            hint = suggest(name.text, [*FUNCTIONS, "integral"])
+            self.fail(name, f"unknown function {name.text[:40]!r}. {hint} Or is a * missing?")
+        function, opening = FUNCTIONS[name.text], self.tokens[self.at - 1]
+        plain: list[sympy.Expr] = []
+        named: dict[str, sympy.Expr] = {}
+        while not (plain or named) or self.take(","):
+            if (word := self.next).kind == "name" and self.tokens[self.at + 1].text == "=":
+                self.at += 2
+                named[word.text] = self.sum()
+            else:
+                plain.append(self.sum())
+        self.close(opening)
+        self.require_arguments(name, plain, named)
+        return self.checked(name, lambda: function(*plain, **named))
+
+    def require_arguments(
+        self, name: _Token, plain: list[sympy.Expr], named: Mapping[str, sympy.Expr]
+    ) -> None:
+        signature = inspect.signature(FUNCTIONS[name.text])
+        try:
+            signature.bind(*plain, **named)
+        except TypeError:
+            self.fail(name, f"write this function as {name.text}({', '.join(signature.parameters)}).")
+
+    def integral(self, name: _Token) -> sympy.Expr:
+        """integral(x, low, high, integrand)."""
+        usage, opening = "write integral(x, low, high, equation in x).", self.tokens[self.at - 1]
+        variable = self.next
+        self.at += variable.kind == "name"
+        if variable.kind != "name" or not self.take(","):
+            self.fail(name, usage)
+        limits = []
+        for sign in ("-", ""):
+            limits.append(self.limit(sign))
+            if not self.take(","):
+                self.fail(name, usage)
+        outer, self.latent = self.latent, variable.text
+        integrand = self.sum()
+        self.latent = outer
+        self.close(opening)
+        if outer or any(part.has(Quadrature) for part in (integrand, *limits)):
+            self.fail(name, "an integral cannot be part of another.")
+        return self.checked(name, lambda: integral(integrand, *limits))
+
+    def limit(self, sign: str) -> sympy.Expr:
+        """A limit of an integral, which may be infinity with this sign."""
+        length = 1 + len(sign)
+        if "".join(token.text for token in self.tokens[self.at : self.at + length]) in (
+            sign + w for w in _ENDLESS
+        ):
+            self.at += length
+            return -sympy.oo if sign else sympy.oo
+        return self.sum()

@@ -323,19 +323,3 @@ def as_counts(name: str, values: ArrayLike) -> Ints:
             place = np.argwhere(bad)[0].tolist()
             raise RecmemError(f"{name}{place or ''} = {array[tuple(place)]:g} {cause}.")
     return array.astype(np.int64)
-
-
-def _accept_format_1(init: Any) -> Any:
-    """Superseded by `Layout.define`: saved posteriors still name these fields."""
-
-    def compatible(self: Tree, *values: Any, **fields: Any) -> None:
-        if "condition" in fields:
-            fields |= {"levels": fields.pop("condition"), "block_levels": fields.pop("block")}
-            if fields["stimulus"] in (OLD, NEW):
-                fields["task"] = BINARY if fields["categories"] == (NEW, OLD) else RATINGS
-        init(self, *values, **fields)
-
-    return compatible
-
-
-Tree.__init__ = _accept_format_1(Tree.__init__)  # type: ignore[method-assign]

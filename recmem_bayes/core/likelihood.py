@@ -2,319 +2,372 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import sympy
 
 from recmem_bayes.base.cache import digest
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.core.layout import NEW, OLD, Layout, Tree, numbered
-from recmem_bayes.core.model import Bounds, Cells, Curve, Model
-from recmem_bayes.core.restrictions import Parameter, Restriction, Term, resolve
-from recmem_bayes.core.tails import both_tails
-from recmem_bayes.core.validity import find_flaws, rises
+from recmem_bayes.core import links
+from recmem_bayes.core.integral import Quadrature
+from recmem_bayes.core.layout import OLD, Layout
+from recmem_bayes.core.logspace import ARRAYS, Array, Backend
+from recmem_bayes.core.model import Cells, Model
+from recmem_bayes.core.parameters import Parameter, Source, Term, as_expression, connected, value_of
+from recmem_bayes.core.strengths import Tails, intervals
+from recmem_bayes.core.validity import imprecision
+
+
+class Split(NamedTuple):
+    """A share of one tree's trials, which a set of criteria divides. An ROC's tree is one split.
+
+    Attributes:
+        above: The chance of this share with a strength above a criterion, in terms of the likelihood's `bias`.
+        below: The same below it.
+        categories: The category that each interval is added to, from the lenient end to the strict one.
+    """
+
+    above: sympy.Expr
+    below: sympy.Expr
+    tree: int
+    categories: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Chain:
-    """Ordered criteria, and the trees whose responses they divide.
+class CriterionSet:
+    """Ordered criteria, from the most lenient to the strictest, and what they divide.
 
-    A bias level of a binary design is a chain of one criterion; a rating scale is a chain of J − 1.
-    `criteria` holds their names, from the most lenient to the strictest.
+    A bias level of a binary design is a set of one criterion; a rating scale is a set of J − 1.
     """
 
-    trees: tuple[int, ...]
-    criteria: tuple[str, ...]
+    terms: tuple[Term, ...]
+    splits: tuple[Split, ...]
+
+    @cached_property
+    def criteria(self) -> tuple[str, ...]:
+        """The criteria's names."""
+        return tuple(map(str, self.terms))
+
+    @cached_property
+    def trees(self) -> tuple[int, ...]:
+        """The trees that the set divides."""
+        return tuple(dict.fromkeys(split.tree for split in self.splits))
+
+
+class Column(NamedTuple):
+    """A parameter as results show it, and what it equals."""
+
+    term: Term
+    source: Source
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
     """Cell probabilities as SymPy expressions in the free parameters, whose symbols bear their names.
 
-    It has one of two forms. With `chains`, each tree has `rates`: the chances of a response above and
-    below a criterion `bias`, so that a cell is the difference between two rates. Without chains, each
-    tree has its `cells` written out.
+    Each tree is either divided by one of the `criterion_sets`, or has its `cells` written out.
 
     Attributes:
-        shared: The free parameters other than the chains' criteria.
-        reported: Each column that results show for those, with the free parameter or number that it equals.
-        terms: The same for each parameter of the model in each condition.
-        scale: The natural unit of some of the `shared`, in terms of others that have none.
+        shared: The free parameters other than the sets' criteria. Larger ones come before smaller.
+        terms: What each parameter of the model equals in each condition.
+        tree_terms: For each tree, the term that each of the model's names stands for there.
+        cells: For each tree, its categories' probabilities, or () if a set divides it.
+        bias: The name that stands for a criterion in the splits, and every criterion's range.
+        lenient: Whether a larger bias parameter means more "old" responses, as a guessing rate does.
+        units: The natural unit of some of the `shared`, in terms of others that have none.
+        fixed_effects: Those of the `shared` that a hierarchy keeps the same for all people.
+        caveat: Why the prior's volume cannot be computed reliably, if the restrictions are the cause.
     """
 
     model: Model
     layout: Layout
     shared: tuple[Parameter, ...]
-    reported: Mapping[str, str | float]
-    terms: Mapping[Term, str | float]
-    scale: Mapping[str, sympy.Expr] = field(default_factory=dict)
+    terms: Mapping[Term, Source]
+    tree_terms: tuple[Mapping[str, Term], ...]
+    cells: tuple[Cells, ...]
+    criterion_sets: tuple[CriterionSet, ...] = ()
     bias: Parameter | None = None
-    chains: tuple[Chain, ...] = ()
-    rates: tuple[tuple[sympy.Expr, sympy.Expr], ...] = ()
-    cells: tuple[Cells, ...] = ()
+    lenient: bool = False
+    units: Mapping[str, sympy.Expr] = field(default_factory=dict)
+    fixed_effects: tuple[str, ...] = ()
+    caveat: str = ""
 
-    @property
+    @cached_property
     def criteria(self) -> tuple[str, ...]:
-        """The names of all criteria, chain by chain."""
-        return tuple(name for chain in self.chains for name in chain.criteria)
+        """The names of all criteria, set by set."""
+        return tuple(name for each in self.criterion_sets for name in each.criteria)
 
-    @property
+    @cached_property
     def free(self) -> tuple[str, ...]:
         """The names of all free parameters: the shared ones, then the criteria."""
         return (*(parameter.name for parameter in self.shared), *self.criteria)
 
-    def term(self, name: str, tree: int) -> str | float:
-        """The free parameter or number that stands for the model's parameter `name` in a tree."""
-        at = self.layout.trees[tree]
-        return self.terms.get(Term(name, at.condition), self.terms.get(Term(name, at.block), math.nan))
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """All free parameters, with the criteria's order as restrictions, and larger ones before smaller."""
+        criteria = []
+        for each in self.criterion_sets:
+            assert self.bias is not None
+            falling = each.terms if self.lenient else each.terms[::-1]
+            criteria += [
+                Parameter(term, self.bias.low, self.bias.high, tuple(map(str, falling[max(at - 1, 0) : at])))
+                for at, term in enumerate(falling)
+            ]
+        return (*self.shared, *criteria)
 
-    def rate(self, tree: int) -> sympy.Expr:
-        """A curve model's hit or false-alarm rate in a tree, in the free parameters and the bias."""
-        curve = self.model.curve
-        assert curve is not None
-        rate = curve.hit if self.layout.trees[tree].stimulus == OLD else curve.false_alarm
-        return rate.xreplace(
-            {sympy.Symbol(name): _expression(self.term(name, tree)) for name in self.model.shared}
+    @cached_property
+    def splits(self) -> tuple[Split, ...]:
+        """The splits of all sets."""
+        return tuple(split for each in self.criterion_sets for split in each.splits)
+
+    @cached_property
+    def equations(self) -> tuple[sympy.Expr, ...]:
+        """Every distinct expression: the splits' tails and the written cells."""
+        tails = (tail for split in self.splits for tail in (split.above, split.below))
+        return tuple(dict.fromkeys([*tails, *(cell for cells in self.cells for cell in cells)]))
+
+    @cached_property
+    def has_integral(self) -> bool:
+        """Whether some probability is an integral, and so about a hundred times the usual work."""
+        return any(equation.has(Quadrature) for equation in self.equations)
+
+    @property
+    def imprecision(self) -> str:
+        """Why FIA, NML and the Jeffreys prior, which reach far into the tails, cannot be trusted; or ""."""
+        cause = self.caveat or imprecision(self.model)
+        return (
+            cause
+            and f"FIA, NML and the Jeffreys prior cannot be computed reliably for {self.model.name}: {cause}"
         )
 
     @cached_property
-    def lenient(self) -> bool:
-        """Whether a larger bias parameter means more "old" responses, as a guessing rate does."""
-        return self.model.curve is not None and rises(self.model)
+    def columns(self) -> tuple[Column, ...]:
+        """What results show: one column for a parameter that is the same in all conditions, else one for each
+        condition; then the criteria."""
+        sources: dict[str, set[Source]] = {}
+        for term, source in self.terms.items():
+            sources.setdefault(term.stem, set()).add(source)
+        named = {
+            replace(term, levels=()) if len(sources[term.stem]) == 1 else term: source
+            for term, source in self.terms.items()
+        }
+        criteria = (Column(term, str(term)) for each in self.criterion_sets for term in each.terms)
+        return (*map(Column._make, named.items()), *criteria)
+
+    @cached_property
+    def reported(self) -> dict[str, Source]:
+        """The `columns` other than the sets' criteria, by their names."""
+        return {str(term): source for term, source in self.columns[: len(self.columns) - len(self.criteria)]}
+
+    def report(self, values: Mapping[str, Array], backend: Backend = ARRAYS) -> dict[str, Array]:
+        """Each column's values, given an array for each free parameter."""
+        blank = backend.xp.zeros_like(backend.array(values[self.free[0]]))
+        return {str(term): blank + value_of(source, values, backend) for term, source in self.columns}
+
+    def term(self, name: str, tree: int) -> Source:
+        """What the model's parameter `name` equals in a tree; NaN if it has no value there."""
+        return self.terms.get(self.tree_terms[tree].get(name, Term("")), math.nan)
+
+    def local(self, values: Mapping[str, Array], tree: int) -> dict[str, Array]:
+        """The values that the model's own parameters have in a tree, given the free parameters'."""
+        return {name: value_of(self.term(name, tree), values) for name in self.tree_terms[tree]}
+
+    def rate(self, tree: int) -> sympy.Expr:
+        """The hit or false-alarm rate of an ROC's tree, in the free parameters and the bias."""
+        curve, at = self.model.curve, self.layout.trees[tree]
+        if curve is None or not at.is_roc:
+            return next(split.above for split in self.splits if split.tree == tree)
+        lures = curve.other_lures if tree in self.layout.other_lures else curve.false_alarm
+        rate = curve.hit if at.stimulus == OLD else lures
+        assert rate is not None
+        return self.in_tree(rate, tree)
+
+    def lines(self, trees: Iterable[int]) -> list[links.Line]:
+        """The links that are lines in the bias, for trees that a criterion set divides."""
+        assert self.bias is not None
+        wanted = set(trees)
+        rates = [split.above for split in self.splits if split.tree in wanted]
+        if self.model.curve and any(rate.has(Quadrature) for rate in rates):
+            rates = [self.in_tree(rate, tree) for tree in sorted(wanted) for rate in self.model.curve.rates]
+        return links.lines((rate for rate in rates if not rate.has(sympy.nan)), sympy.Symbol(self.bias.name))
+
+    @cached_property
+    def shifts(self) -> set[str]:
+        """The shared parameters that only move links along, as a mean does."""
+        if self.has_integral and (curve := self.model.curve):
+            own = links.shifts(curve.equations().values(), sympy.Symbol(curve.bias))
+            return {
+                source
+                for term, source in self.terms.items()
+                if sympy.Symbol(term.name) in own and isinstance(source, str)
+            }
+        return {
+            symbol.name for symbol in links.shifts(self.equations, self.bias and sympy.Symbol(self.bias.name))
+        }
+
+    def in_tree(self, expression: sympy.Expr, tree: int) -> sympy.Expr:
+        """An expression in the model's own names, with the free parameters that these stand for in a tree."""
+        names = {*self.model.shared, *self.tree_terms[tree]}
+        return expression.xreplace(
+            {s: as_expression(self.term(s.name, tree)) for s in expression.free_symbols if s.name in names}
+        )
+
+    def written(self, tree: int) -> Cells:
+        """A tree's cell probabilities in all free parameters, criteria included."""
+        for each in self.criterion_sets:
+            if splits := [split for split in each.splits if split.tree == tree]:
+                assert self.bias is not None
+                return written_cells(
+                    splits, sympy.Symbol(self.bias.name), list(map(sympy.Symbol, each.criteria))
+                )
+        return self.cells[tree]
 
     @cached_property
     def key(self) -> str:
-        """A name for the mathematics: equations, ranges, restrictions and shape."""
-        equations = [sympy.srepr(part) for part in (self.rates, self.cells, sorted(self.scale.items()))]
+        """A name for the mathematics: equations, ranges, restrictions and shape, but no names or labels."""
+        places = {parameter.name: at for at, parameter in enumerate(self.shared)}
+        neutral = {sympy.Symbol(name): sympy.Symbol(f"#{at}") for name, at in places.items()}
+        neutral |= {sympy.Symbol(self.bias.name): sympy.Symbol("#bias")} if self.bias else {}
+        known: dict[sympy.Expr, str] = {}
+
+        def name(node: sympy.Expr) -> str:
+            if node not in known:
+                parts = [name(part) for part in node.args]
+                is_unordered = node.is_Add or node.is_Mul
+                known[node] = (
+                    sympy.srepr(neutral.get(node, node))
+                    if node.is_Atom
+                    else digest(type(node).__name__, sorted(parts) if is_unordered else parts)
+                )
+            return known[node]
+
         return digest(
-            equations, self.shared, self.bias, [chain.trees for chain in self.chains], self.layout.width
+            [(p.low, p.high, sorted(places[up] for up in p.upper_neighbours)) for p in self.shared],
+            [
+                [(name(s.above), name(s.below), s.tree, s.categories) for s in each.splits]
+                for each in self.criterion_sets
+            ],
+            [[name(cell) for cell in cells] for cells in self.cells],
+            sorted((places[parameter], name(unit)) for parameter, unit in self.units.items()),
+            self.bias and (self.bias.low, self.bias.high, self.lenient),
+            self.layout.width,
+        )
+
+    def part(self, trees: Iterable[int]) -> Likelihood:
+        """The likelihood of some of the trees, without the parameters that only the others have."""
+        layout = self.layout.part(trees)
+        return self if layout is self.layout else likelihood(self.model, layout)
+
+    def independent_parts(self) -> list[tuple[tuple[int, ...], Likelihood]]:
+        """The groups of trees that share no parameter or restriction, each with its likelihood. Their
+        log-likelihoods, fits and penalties add."""
+        trees = len(self.layout.trees)
+        places = {parameter.name: trees + at for at, parameter in enumerate(self.shared)}
+        links = [[tree, *map(places.__getitem__, self.names_in_trees[tree])] for tree in range(trees)]
+        links += [list(each.trees) for each in self.criterion_sets]
+        links += [
+            [places[each.name], *map(places.__getitem__, each.upper_neighbours)] for each in self.shared
+        ]
+        groups = [
+            tuple(tree for tree in group if tree < trees) for group in connected(links) if group[0] < trees
+        ]
+        # Trees without any parameter have no likelihood of their own, so they stay with the first that has.
+        bare = [group for group in groups if self.cells[group[0]] and not self.names_in_trees[group[0]]]
+        groups = [group for group in groups if group not in bare] or [()]
+        groups[0] = tuple(sorted(sum(bare, groups[0])))
+        return [(group, self.part(group)) for group in groups]
+
+    def fixed(self, values: Mapping[str, float]) -> Likelihood:
+        """This likelihood with some free parameters fixed."""
+        terms = {parameter.name: parameter.term for parameter in self.parameters}
+        quoted = {
+            name: f'{term.stem}["{term.condition}"]' if term.levels else name for name, term in terms.items()
+        }
+        texts = (f"{quoted[name]} = {float(value)!r}" for name, value in values.items())
+        return likelihood(self.model.restrict(*texts), self.layout)
+
+    @cached_property
+    def names_in_trees(self) -> list[set[str]]:
+        """For each tree, the names of the shared parameters in its equations."""
+        equations = [list(cells) for cells in self.cells]
+        for split in self.splits:
+            equations[split.tree].append(split.above)
+        names = {parameter.name for parameter in self.shared}
+        return [{symbol.name for each in tree for symbol in each.free_symbols} & names for tree in equations]
+
+    # Superseded by `criterion_sets` and `splits`.
+    @property
+    def chains(self) -> tuple[CriterionSet, ...]:
+        return self.criterion_sets
+
+    @cached_property
+    def rates(self) -> tuple[tuple[sympy.Expr, sympy.Expr], ...]:
+        return tuple(
+            (split.above, split.below) for split in sorted(self.splits, key=lambda split: split.tree)
         )
 
 
-@lru_cache(maxsize=256)
+def written_cells(splits: list[Split], bias: sympy.Symbol, criteria: list[sympy.Symbol]) -> Cells:
+    """The cell probabilities that one tree's splits give, at these criteria."""
+    cells = [sympy.S.Zero] * (1 + max(max(split.categories) for split in splits))
+    for split in splits:
+        chances = intervals(Tails(split.above, split.below), bias, criteria, whole=len(splits) == 1)
+        for category, chance in zip(split.categories, chances, strict=True):
+            cells[category] += chance
+    return tuple(cells)
+
+
+@lru_cache(maxsize=512)
 def likelihood(model: Model, layout: Layout) -> Likelihood:
     """Apply a model to a layout.
 
     By default, each parameter varies by condition; one that lures depend on varies only with the lures;
     and classes of old items that share lures share criteria.
     """
+    from recmem_bayes.core.binding import bind  # It builds on this module.
+
     if layout.whole:
         return _part(likelihood(model, layout.whole), layout)
     try:
-        if flaws := [flaw for flaw in find_flaws(model).values() if flaw]:
-            raise RecmemError(flaws[0])
-        if model.curve is None:
-            return _from_cells(model, layout, _cell_equations(model, layout), {}, model.restrictions)
-        if layout.kind == "trees":
-            raise RecmemError("it is a model of old and new items, but the data are for a tree model.")
-        return _from_curve(model, model.curve, layout)
+        return bind(model, layout)
     except RecmemError as error:
         raise RecmemError(f"Cannot use {model.name}: {error}") from None
 
 
 def _part(whole: Likelihood, layout: Layout) -> Likelihood:
-    """A likelihood for some of the trees, without the parameters that only the others have."""
-    kept = [whole.layout.trees.index(tree) for tree in layout.trees]
-    rates, cells = (tuple(form[tree] for tree in kept) if form else () for form in (whole.rates, whole.cells))
-    used = {symbol.name for tree in rates or cells for equation in tree for symbol in equation.free_symbols}
+    places = {tree: at for at, tree in enumerate(whole.layout.trees)}
+    kept = {places[tree]: at for at, tree in enumerate(layout.trees)}
+    used = set[str]().union(*(whole.names_in_trees[tree] for tree in kept))
     above: dict[str, tuple[str, ...]] = {}
     for parameter in whole.shared:  # an order holds across a parameter that is left out
-        larger = (name for each in parameter.below for name in ([each] if each in used else above[each]))
+        larger = (
+            name for each in parameter.upper_neighbours for name in ([each] if each in used else above[each])
+        )
         above[parameter.name] = tuple(dict.fromkeys(larger))
-    chains = [replace(c, trees=tuple(kept.index(t) for t in c.trees if t in kept)) for c in whole.chains]
+    sets = tuple(
+        replace(each, splits=tuple(s._replace(tree=kept[s.tree]) for s in each.splits if s.tree in kept))
+        for each in whole.criterion_sets
+        if not kept.keys().isdisjoint(each.trees)
+    )
 
-    def remaining(table: Mapping[Any, str | float]) -> dict[Any, str | float]:
-        return {key: value for key, value in table.items() if not isinstance(value, str) or value in used}
+    def remains(expression: sympy.Expr) -> bool:
+        return all(symbol.name in used for symbol in expression.free_symbols)
 
     return replace(
         whole,
         layout=layout,
-        shared=tuple(replace(each, below=above[each.name]) for each in whole.shared if each.name in used),
-        reported=remaining(whole.reported),
-        terms=remaining(whole.terms),
-        scale={name: unit for name, unit in whole.scale.items() if name in used},
-        chains=tuple(chain for chain in chains if chain.trees),
-        rates=rates,
-        cells=cells,
+        shared=tuple(
+            replace(each, upper_neighbours=above[each.name]) for each in whole.shared if each.name in used
+        ),
+        terms={term: source for term, source in whole.terms.items() if remains(as_expression(source))},
+        tree_terms=tuple(whole.tree_terms[tree] for tree in kept),
+        cells=tuple(whole.cells[tree] for tree in kept),
+        criterion_sets=sets,
+        bias=whole.bias if sets else None,
+        units={name: unit for name, unit in whole.units.items() if name in used and remains(unit)},
+        fixed_effects=tuple(name for name in whole.fixed_effects if name in used),
     )
-
-
-def _from_curve(model: Model, curve: Curve, layout: Layout) -> Likelihood:
-    bias = sympy.Symbol(curve.bias)
-    unit = frozenset(
-        sympy.Symbol(name)
-        for name, (low, high) in {**model.shared, curve.bias: curve.bounds}.items()
-        if low >= 0 and high <= 1
-    )
-    tails = {OLD: both_tails(curve.hit, unit, bias), NEW: both_tails(curve.false_alarm, unit, bias)}
-    equations = [tails[tree.stimulus] for tree in layout.trees]
-    restrictions = [r for r in model.restrictions if (r.relation, r.left) != ("same", Term(curve.bias))]
-    one_set = len(restrictions) < len(model.restrictions)
-    if one_set and len({tree.block for tree in layout.trees}) == 1:
-        raise RecmemError(f"same({curve.bias}) has no effect: these trials already share their criteria.")
-    chains = _chains(curve.bias, layout, one_set)
-    criteria = {term.name for _, terms in chains for term in terms}
-    if not any(getattr(side, "name", "") in criteria for r in restrictions for side in (r.left, r.right)):
-        shared, terms, rates = _bind(model, layout, equations, {}, restrictions)
-        return Likelihood(
-            model,
-            layout,
-            shared,
-            _reported(terms),
-            terms,
-            _scales(model, shared, terms),
-            Parameter(curve.bias, *curve.bounds),
-            tuple(Chain(trees, tuple(map(str, names))) for trees, names in chains),
-            tuple((above, below) for above, below in rates),
-        )
-    # Restricted criteria are parameters like any other, so the cells are written out.
-    cells: list[Cells] = [()] * len(layout.trees)
-    for trees, names in chains:
-        for tree in trees:
-            above, below = (
-                [rate.xreplace({bias: sympy.Symbol(str(name))}) for name in names] for rate in equations[tree]
-            )
-            # The difference of two rates, in a form that keeps its precision in both tails.
-            between = (above[j] * below[j + 1] - above[j + 1] * below[j] for j in range(len(names) - 1))
-            cells[tree] = (below[0], *between, above[-1])
-        for smaller, larger in itertools.pairwise(names[::-1] if rises(model) else names):
-            restrictions.append(Restriction(f"{larger} >= {smaller}", ">=", larger, smaller))
-    ranges = {name: curve.bounds for _, names in chains for name in names}
-    return _from_cells(model, layout, cells, ranges, restrictions)
-
-
-def _chains(bias: str, layout: Layout, one_set: bool) -> list[tuple[tuple[int, ...], list[Term]]]:
-    members: dict[tuple[str, str], list[int]] = {}
-    for index, tree in enumerate(layout.trees):
-        members.setdefault(("" if one_set else tree.block, tree.bias), []).append(index)
-    chains = []
-    for (block, level), trees in members.items():
-        if layout.kind == "binary":
-            names = [Term(f"{bias}{layout.levels.index(level) + 1}", block)]
-        else:
-            label = "/".join(part for part in (block, level if len(layout.levels) > 1 else "") if part)
-            names = [Term(f"{bias}{number}", label) for number in range(1, layout.width)]
-        chains.append((tuple(trees), names))
-    return chains
-
-
-def _cell_equations(model: Model, layout: Layout) -> Sequence[Cells]:
-    if model.trees:
-        return _by_label(*model.trees, layout)
-    if layout.kind != "ratings" or layout.width not in model.ratings:
-        raise RecmemError(
-            f"it covers ratings of {' or '.join(map(str, model.ratings))} points, not {layout}."
-        )
-    if len(layout.levels) > 1:
-        raise RecmemError("it has no bias parameter to vary between bias levels.")
-    return [model.ratings[layout.width][tree.stimulus] for tree in layout.trees]
-
-
-def _by_label(own: Layout, cells: Sequence[Cells], layout: Layout) -> list[Cells]:
-    """A tree model's equations in the data's order. Cells are matched by label, never by place alone."""
-    equations = {
-        (tree.stimulus, category): equation
-        for tree, row in zip(own.trees, cells, strict=True)
-        for category, equation in zip(tree.categories, row, strict=True)
-    }
-    if {(tree.stimulus, category) for tree in layout.trees for category in tree.categories} == set(equations):
-        return [tuple(equations[tree.stimulus, label] for label in tree.categories) for tree in layout.trees]
-    if [tree.categories for tree in own.trees] == [tree.categories for tree in layout.trees]:
-        by_place = [tree.stimulus for tree in own.trees], [tree.stimulus for tree in layout.trees]
-        if any(names == list(numbered(len(names))) for names in by_place):
-            return list(cells)
-    ours, theirs = (
-        "; ".join(f"{tree.label}: {', '.join(tree.categories)}" for tree in each.trees[:3])
-        for each in (own, layout)
-    )
-    raise RecmemError(
-        f"its trees and categories ({ours}) are not the data's ({theirs}). Read the file with this model, "
-        "and give models that you compare the same labels."
-    )
-
-
-def _from_cells(
-    model: Model,
-    layout: Layout,
-    equations: Sequence[Cells],
-    criteria: Mapping[Term, Bounds],
-    restrictions: Sequence[Restriction],
-) -> Likelihood:
-    shared, terms, cells = _bind(model, layout, equations, criteria, restrictions)
-    return Likelihood(model, layout, shared, _reported(terms), terms, cells=tuple(cells))
-
-
-def _bind(
-    model: Model,
-    layout: Layout,
-    equations: Sequence[Cells],
-    criteria: Mapping[Term, Bounds],
-    restrictions: Sequence[Restriction],
-) -> tuple[tuple[Parameter, ...], dict[Term, str | float], list[Cells]]:
-    """Give each tree's equations the parameters of its condition, under the restrictions."""
-    used = [{symbol.name for cell in cells for symbol in cell.free_symbols} for cells in equations]
-    of_lures = {name for index in layout.of(NEW) for name in used[index]}
-
-    def term(name: str, tree: Tree) -> Term:
-        return Term(name, tree.block if name in of_lures else tree.condition)
-
-    ranges = {
-        term(name, tree): bounds
-        for name, bounds in model.shared.items()
-        for tree, names in zip(layout.trees, used, strict=True)
-        if name in names
-    }
-    shared, terms = resolve(ranges | dict(criteria), restrictions)
-    bound = []
-    for tree, cells, names in zip(layout.trees, equations, used, strict=True):
-        local = {name: term(name, tree) for name in names if name in model.shared} | {
-            str(c): c for c in criteria
-        }
-        values = {sympy.Symbol(name): _expression(terms[at]) for name, at in local.items()}
-        bound.append(tuple(cell.xreplace(values) for cell in cells))
-    if any(cell.has(sympy.zoo, sympy.nan) for cells in bound for cell in cells):
-        raise RecmemError("its equations are undefined at the fixed values.")
-    return tuple(shared), terms, bound
-
-
-def _expression(value: str | float) -> sympy.Expr:
-    if isinstance(value, str):
-        return sympy.Symbol(value)
-    return sympy.Integer(int(value)) if value.is_integer() else sympy.Float(value)
-
-
-def _reported(terms: Mapping[Term, str | float]) -> dict[str, str | float]:
-    """One column for a parameter that is the same in all conditions, else one per condition."""
-    return {
-        term.name if all(v == value for t, v in terms.items() if t.name == term.name) else str(term): value
-        for term, value in terms.items()
-    }
-
-
-def _scales(
-    model: Model, shared: Sequence[Parameter], terms: Mapping[Term, str | float]
-) -> dict[str, sympy.Expr]:
-    """The model's units, for those parameters that no restriction has narrowed or tied to another unit."""
-    units: dict[str, set[sympy.Expr]] = {}
-    for term, value in terms.items():
-        if term.name in model.scale and isinstance(value, str):
-            local = {
-                sympy.Symbol(t.name): _expression(v)
-                for t, v in terms.items()
-                if t.condition == term.condition
-            }
-            units.setdefault(value, set()).add(model.scale[term.name].xreplace(local))
-    ordered = {name for parameter in shared if parameter.below for name in (parameter.name, *parameter.below)}
-    plain = {sympy.Symbol(parameter.name) for parameter in shared if parameter.name not in units}
-    return {
-        parameter.name: unit
-        for parameter in shared
-        if parameter.name not in ordered and (parameter.low, parameter.high) == (0, float("inf"))
-        for unit in units.get(parameter.name, ())
-        if len(units[parameter.name]) == 1 and unit.free_symbols <= plain
-    }

@@ -1,39 +1,51 @@
 """What a likelihood predicts at given parameter values, on arrays of any shape."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from recmem_bayes.base.arrays import Floats
+from recmem_bayes.core.layout import OLD, Layout
 from recmem_bayes.core.likelihood import Likelihood
+from recmem_bayes.core.logspace import Evaluator
 from recmem_bayes.core.numeric import evaluate, inside
 
-Values = Mapping[str, Any]
+Values = Mapping[str, ArrayLike]
 _BISECTIONS = 52
+_NEAREST_END = 1e-15  # as a share of the bias parameter's range
+_POINTS_AT_ONCE = 4096  # where there are integrals, whose nodes take a hundred times the memory
 
 
 def probabilities(likelihood: Likelihood, values: Values) -> Floats:
     """Cell probabilities with the axes (…, tree, category), given an array for each free parameter."""
-    arrays = dict(zip(likelihood.free, _broadcast(values, likelihood.free), strict=True))
+    arrays = _broadcast(values, likelihood.free)
     shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
-    cells = np.zeros((*shape, *likelihood.layout.cells.shape))
+    cells = np.zeros((int(np.prod(shape)), *likelihood.layout.cells.shape))
+    step = _POINTS_AT_ONCE if likelihood.has_integral else max(len(cells), 1)
+    flat = {name: array.ravel() for name, array in arrays.items()}
+    with np.errstate(all="ignore"):
+        for rows in (slice(start, start + step) for start in range(0, len(cells), step)):
+            _fill(likelihood, {name: array[rows] for name, array in flat.items()}, cells[rows])
+    return np.maximum(cells, 0).reshape(*shape, *cells.shape[1:])
+
+
+def _fill(likelihood: Likelihood, values: Mapping[str, Floats], cells: Floats) -> None:
+    written = Evaluator(values, capped=True)
     for tree, equations in enumerate(likelihood.cells):
         for category, equation in enumerate(equations):
-            cells[..., tree, category] = evaluate(equation, arrays)
-    for chain in likelihood.chains:
+            cells[:, tree, category] = written(equation)
+    for each in likelihood.criterion_sets:
         assert likelihood.bias is not None
-        along = {name: array[..., None] for name, array in arrays.items()}
-        along[likelihood.bias.name] = np.stack([arrays[name] for name in chain.criteria], axis=-1)
-        for tree in chain.trees:
+        criteria = np.array([values[name] for name in each.criteria])
+        along = Evaluator({**values, likelihood.bias.name: criteria}, capped=True)
+        for split in each.splits:
             above, below = (
-                np.broadcast_to(evaluate(rate, along), (*shape, len(chain.criteria)))
-                for rate in likelihood.rates[tree]
+                np.broadcast_to(along(tail), criteria.shape).T for tail in (split.above, split.below)
             )
             # The difference is taken in whichever tail is the smaller.
-            between = np.where(above[..., :-1] < 0.5, -np.diff(above), np.diff(below))
-            cells[..., tree, :] = np.concatenate([below[..., :1], between, above[..., -1:]], axis=-1)
-    return np.maximum(cells, 0)
+            between = np.where(above[:, :-1] < below[:, :-1], -np.diff(above), np.diff(below))
+            cells[:, split.tree, split.categories] += np.hstack([below[:, :1], between, above[:, -1:]])
 
 
 def rates_above(cells: Floats) -> Floats:
@@ -43,31 +55,48 @@ def rates_above(cells: Floats) -> Floats:
         return above[..., 1:] / above[..., :1]
 
 
+def roc_points(layout: Layout, cells: ArrayLike, condition: str) -> tuple[Floats, Floats]:
+    """The false-alarm and hit rates, (…, point), of a class of old items: at each bias level and criterion.
+
+    `cells` are counts or probabilities that end in the axes (tree, category).
+    """
+    rates = rates_above(np.asarray(cells, dtype=float))
+    old = [tree for tree in layout.of(OLD) if layout.trees[tree].condition == condition]
+    false_alarms, hits = (
+        np.concatenate(
+            [rates[..., tree, : len(layout.trees[tree].categories) - 1] for tree in trees], axis=-1
+        )
+        for trees in (list(map(layout.lures, old)), old)
+    )
+    return false_alarms, hits
+
+
 def curve(likelihood: Likelihood, values: Values, old: int, points: int = 101) -> tuple[Floats, Floats]:
     """False-alarm and hit rates, (…, point), along the whole ROC of the old items in tree `old`.
 
     The points are spread evenly over the curve, however the bias parameter is scaled. A model without
     a bias parameter has no curve, so its points are those of the rating scale.
     """
-    new = likelihood.layout.lures(old)
-    if likelihood.bias is None and likelihood.model.curve is None:
+    new, form = likelihood.layout.lures(old), likelihood.model.curve
+    if form:
+        bias, bounds = form.bias, form.bounds
+    elif likelihood.bias and not (likelihood.cells[old] or likelihood.cells[new]):
+        bias, bounds = likelihood.bias.name, (likelihood.bias.low, likelihood.bias.high)
+    else:
         rates = rates_above(probabilities(likelihood, values))[..., ::-1]
-        padding = [(0, 0)] * (rates.ndim - 1)
-        rates = np.pad(rates, [*padding, (1, 1)], constant_values=(0, 1))
+        rates = np.pad(rates, [*[(0, 0)] * (rates.ndim - 1), (1, 1)], constant_values=(0, 1))
         return rates[..., new, :], rates[..., old, :]
-    shape = likelihood.model.curve
-    assert shape is not None
-    names = [parameter.name for parameter in likelihood.shared]
-    along = {name: array[..., None] for name, array in zip(names, _broadcast(values, names), strict=True)}
+    shared = _broadcast(values, (parameter.name for parameter in likelihood.shared))
+    along = {name: array[..., None] for name, array in shared.items()}
     equations = [likelihood.rate(tree) for tree in (new, old)]
 
-    def rates_at(share: Any) -> list[Floats]:
-        share = np.clip(share, 1e-15, 1 - 1e-15)
-        at = along | {shape.bias: inside(shape.bounds, share if likelihood.lenient else 1 - share)}
+    def rates_at(share: Floats) -> list[Floats]:
+        share = np.clip(share, _NEAREST_END, 1 - _NEAREST_END)
+        at = along | {bias: inside(bounds, share if likelihood.lenient else 1 - share)}
         return list(np.broadcast_arrays(*(np.clip(evaluate(rate, at), 0, 1) for rate in equations)))
 
-    def position(share: Any) -> Floats:
-        return sum(np.arcsin(np.sqrt(rate)) for rate in rates_at(share))  # type: ignore[return-value]
+    def position(share: Floats) -> Floats:
+        return np.arcsin(np.sqrt(rates_at(share))).sum(axis=0)
 
     first, last = position(np.zeros(1)), position(np.ones(1))
     target = first + (last - first) * np.linspace(0, 1, points)
@@ -79,5 +108,7 @@ def curve(likelihood: Likelihood, values: Values, old: int, points: int = 101) -
     return false_alarms, hits
 
 
-def _broadcast(values: Values, names: Any) -> tuple[Floats, ...]:
-    return tuple(np.broadcast_arrays(*(np.asarray(values[name], dtype=float) for name in names)))
+def _broadcast(values: Values, names: Iterable[str]) -> dict[str, Floats]:
+    wanted = list(names)
+    arrays = np.broadcast_arrays(*(np.asarray(values[name], dtype=float) for name in wanted))
+    return dict(zip(wanted, arrays, strict=True))

@@ -1,27 +1,28 @@
-"""Restrictions on parameters: their syntax, and what a set of them leaves free."""
+"""The syntax of restrictions. `resolution` works out what a set of them leaves free."""
 
 from __future__ import annotations
 
 import itertools
-import math
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
+import sympy
 
-from recmem_bayes.base.errors import RecmemError, suggest
-from recmem_bayes.core.equations import NAME
+from recmem_bayes.base.errors import RecmemError
+from recmem_bayes.core.equations import NAME, parse
 
-_OPERATOR = re.compile(r"(>=|<=|==|≥|≤|=|>|<)(?![^\[]*\])")
-_TERM = re.compile(rf"({NAME})\s*(?:\[([^\]]+)\])?")
-_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+MAX_LENGTH = 2000
+# A condition's label may hold any character. It ends at the first ] that something else can follow, unless
+# it is in double quotes.
+_REFERENCE = re.compile(rf'({NAME})\s*\[(?:"(.+?)"|(.+?))\](?=\s*(?:$|[-+*/^=<>≤≥,;)]))')
+_RELATION = re.compile(r"(>=|<=|==|≥|≤|=|>|<)(?![^(]*\))")
+_STAND_IN = "_{}_"  # for a parameter with a condition, while the text around it is read
 
 
 @dataclass(frozen=True)
-class Term:
-    """A parameter in one condition, or in every condition where `condition` is empty."""
+class Reference:
+    """A parameter as a restriction names it: in one condition, or in all where `condition` is empty."""
 
     name: str
     condition: str = ""
@@ -31,140 +32,91 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Restriction:
-    """`left` = `right`, `left` ≥ `right`, or `left` the same in all conditions."""
+class Formula:
+    """An expression in parameters. `references` says which parameter each of its symbols stands for."""
 
-    text: str
-    relation: Literal["=", ">=", "same"]
-    left: Term | float
-    right: Term | float
+    expression: sympy.Expr
+    references: tuple[tuple[sympy.Symbol, Reference], ...]
+
+
+Side = Reference | float | Formula
 
 
 @dataclass(frozen=True)
-class Parameter:
-    """A free parameter. It lies in [low, high], and is no greater than the earlier ones in `below`."""
+class Restriction:
+    """`left` = `right`; `left` ≥ `right`; `left` the same in all conditions; or the criteria `left` the same at
+    all bias levels but for a shift. Only `right` can be a formula, and only in an equality."""
 
-    name: str
-    low: float
-    high: float
-    below: tuple[str, ...] = ()
+    text: str
+    relation: Literal["=", ">=", "same", "shift"]
+    left: Reference | float
+    right: Side
+
+    @property
+    def references(self) -> list[Reference]:
+        """The parameters that it names."""
+        right = (
+            [each for _, each in self.right.references] if isinstance(self.right, Formula) else [self.right]
+        )
+        return [side for side in (self.left, *right) if isinstance(side, Reference)]
+
+
+def split_restrictions(text: str) -> list[str]:
+    """The restrictions in a text that has semicolons between them."""
+    masked = _REFERENCE.sub(lambda match: "x" * len(match[0]), text)
+    cuts = [-1, *(match.start() for match in re.finditer(";", masked)), len(text)]
+    return [text[start + 1 : stop].strip() for start, stop in itertools.pairwise(cuts)]
 
 
 def parse_restriction(text: str) -> list[Restriction]:
-    """The restrictions in a text such as "a = b = 0.5", "R[deep] >= R[shallow]" or "same(mu, sigma)"."""
-    if not isinstance(text, str) or len(text) > 2000:
-        raise RecmemError("A restriction is a text of up to 2,000 characters, such as 'sigma = 1.25'.")
-    if same := re.fullmatch(r"\s*same\s*\((.+)\)\s*", text):
-        terms = [_term(part, text) for part in same[1].split(",")]
-        if all(isinstance(term, Term) and not term.condition for term in terms):
-            return [Restriction(text, "same", term, term) for term in terms]
-    parts = _OPERATOR.split(text)
+    """The restrictions in a text such as "a = b = 1/3", "R[deep] >= R[shallow]", "sigma = 1 + 0.25*mu",
+    "same(mu, sigma)" or "shift(c)"."""
+    if not isinstance(text, str) or len(text) > MAX_LENGTH:
+        raise RecmemError(
+            f"A restriction is a text of up to {MAX_LENGTH:,} characters, such as 'sigma = 1.25'."
+        )
+    if call := re.fullmatch(rf"\s*(same|shift)\s*\(\s*({NAME}(?:\s*,\s*{NAME})*)\s*\)\s*", text):
+        kind: Literal["same", "shift"] = "same" if call[1] == "same" else "shift"
+        return [Restriction(text, kind, each, each) for each in map(Reference, re.findall(NAME, call[2]))]
+    named: dict[str, Reference] = {}
+
+    def stand_in(match: re.Match[str]) -> str:
+        reference = Reference(match[1], match[2] or match[3].strip())
+        word = next(
+            (word for word, known in named.items() if known == reference), _STAND_IN.format(len(named))
+        )
+        named[word] = reference
+        return word
+
+    parts = _RELATION.split(_REFERENCE.sub(stand_in, text))
     if len(parts) < 3:
         raise RecmemError(f"Restriction {text!r}: expected the form a = b, a = 0.5, a >= b or same(a).")
-    terms = [_term(part, text) for part in parts[::2]]
-    if not any(isinstance(term, Term) for term in terms):
+    sides = [_side(part, text, named) for part in parts[::2]]
+    if all(isinstance(side, float) for side in sides):
         raise RecmemError(f"Restriction {text!r} names no parameter.")
-    return [
-        Restriction(text, "=" if sign[0] == "=" else ">=", *(pair[::-1] if sign[0] in "<≤" else pair))
-        for sign, pair in zip(parts[1::2], itertools.pairwise(terms), strict=True)
-    ]
+    pairs = zip(parts[1::2], itertools.pairwise(sides), strict=True)
+    return [_relate(text, sign, *pair) for sign, pair in pairs]
 
 
-def _term(part: str, text: str) -> Term | float:
-    if _NUMBER.fullmatch(part.strip()) and math.isfinite(float(part)):
-        return float(part)
-    if term := _TERM.fullmatch(part.strip()):
-        return Term(term[1], (term[2] or "").strip())
-    raise RecmemError(f"Restriction {text!r}: {part.strip()!r} is neither a parameter nor a number.")
+def _side(part: str, text: str, named: dict[str, Reference]) -> Side:
+    if not part.strip():
+        raise RecmemError(f"Restriction {text!r}: one side is empty.")
+    expression = parse(part.replace("^", "**"), f"Restriction {text!r}")
+    symbols = sorted(expression.free_symbols, key=str)
+    references = tuple((symbol, named.get(symbol.name, Reference(symbol.name))) for symbol in symbols)
+    if not references:
+        return float(expression)
+    return references[0][1] if expression.is_Symbol else Formula(expression, references)
 
 
-def resolve(
-    ranges: Mapping[Term, tuple[float, float]], restrictions: Sequence[Restriction]
-) -> tuple[list[Parameter], dict[Term, str | float]]:
-    """The free parameters, larger before smaller, and the free parameter or number that each term equals.
-
-    Every restriction is one or two edges "no less than" between terms. In their transitive closure,
-    terms that reach each other are one parameter, and bounds pass along the edges.
-    """
-    terms = list(ranges)
-    low, high = np.array(list(ranges.values()), dtype=float).reshape(-1, 2).T
-    equal, above = np.eye(len(terms), dtype=bool), np.eye(len(terms), dtype=bool)
-    pinned = np.zeros(len(terms), dtype=bool)
-    for restriction in restrictions:
-        for left, right in _pairs(restriction, terms):
-            both_ways = restriction.relation != ">="
-            for larger, smaller in [(left, right), (right, left)][: 1 + both_ways]:
-                if isinstance(larger, Term) and isinstance(smaller, Term):
-                    at = terms.index(larger), terms.index(smaller)
-                    above[at], equal[at] = True, equal[at] or both_ways
-                elif isinstance(larger, Term) and isinstance(smaller, float):
-                    low[terms.index(larger)] = max(low[terms.index(larger)], smaller)
-                    pinned[terms.index(larger)] |= both_ways
-                elif isinstance(smaller, Term) and isinstance(larger, float):
-                    high[terms.index(smaller)] = min(high[terms.index(smaller)], larger)
-    for via in range(len(terms)):
-        above |= np.outer(above[:, via], above[via])
-        equal |= np.outer(equal[:, via], equal[via])
-    low = np.where(above, low, -np.inf).max(axis=1, initial=-np.inf)
-    high = np.where(above.T, high, np.inf).min(axis=1, initial=np.inf)
-    fixed = equal @ pinned
-    squeezed = ~fixed & ((low == high) | (above & above.T & ~equal).any(axis=1))
-    if (clash := (low > high) | squeezed).any():
-        texts = "; ".join(dict.fromkeys(restriction.text for restriction in restrictions))
+def _relate(text: str, sign: str, left: Side, right: Side) -> Restriction:
+    if sign[0] in "<≤" or (sign[0] == "=" and isinstance(left, Formula)):
+        left, right = right, left
+    if isinstance(left, Formula) or (
+        isinstance(right, Formula) and (sign[0] != "=" or isinstance(left, float))
+    ):
         raise RecmemError(
-            f"The restrictions ({texts}) leave {terms[clash.argmax()]} no room: "
-            "they contradict each other or its range."
+            f"Restriction {text!r}: a formula can only say what one parameter equals, as in sigma = 1 + 0.25*mu. "
+            "To bound a formula, make it a parameter in a model file."
         )
-
-    def name(index: int) -> str:
-        """A parameter that is the same in all its conditions goes by its bare name."""
-        first = terms[equal[index].argmax()]
-        everywhere = all(equal[index, other] for other, term in enumerate(terms) if term.name == first.name)
-        return first.name if everywhere else str(first)
-
-    heads = [index for index in range(len(terms)) if not fixed[index] and equal[index].argmax() == index]
-    over = above & ~equal & ~fixed[:, None]
-    direct = over & ~(over @ over)
-    free = [
-        Parameter(
-            name(at), float(low[at]), float(high[at]), tuple(name(up) for up in heads if direct[up, at])
-        )
-        for at in sorted(heads, key=lambda index: over[:, index].sum())
-    ]
-    return free, {term: float(low[at]) if fixed[at] else name(at) for at, term in enumerate(terms)}
-
-
-def _pairs(restriction: Restriction, terms: Sequence[Term]) -> list[tuple[Term | float, Term | float]]:
-    """The pairs that a restriction relates. Two bare names are paired condition by condition."""
-    left, right = (_matches(side, restriction, terms) for side in (restriction.left, restriction.right))
-    if restriction.relation == "same":
-        if len(left) == 1:
-            raise RecmemError(f"Restriction {restriction.text!r}: {left[0]} does not vary in this design.")
-        return list(itertools.pairwise(left))
-    pairs = list(itertools.product(left, right))
-    if len(left) > 1 and len(right) > 1:
-        pairs = [(a, b) for a, b in pairs if isinstance(a, Term) and isinstance(b, Term) and _together(a, b)]
-    if all(a == b for a, b in pairs):
-        raise RecmemError(f"Restriction {restriction.text!r} relates a parameter only to itself.")
-    return pairs
-
-
-def _together(a: Term, b: Term) -> bool:
-    """Whether two terms are of one condition, or one is of the block that holds the other."""
-    return f"{a.condition}/".startswith(f"{b.condition}/") or f"{b.condition}/".startswith(f"{a.condition}/")
-
-
-def _matches(side: Term | float, restriction: Restriction, terms: Sequence[Term]) -> list[Term | float]:
-    if not isinstance(side, Term):
-        return [side]
-    named = [term for term in terms if term.name == side.name]
-    if not named:
-        hint = suggest(side.name, dict.fromkeys(term.name for term in terms))
-        raise RecmemError(f"Restriction {restriction.text!r}: unknown parameter {side.name!r}. {hint}")
-    if not side.condition:
-        return list(named)
-    if side not in named:
-        known = [term.condition for term in named if term.condition]
-        hint = suggest(side.condition, known) if known else "It does not vary in this design."
-        raise RecmemError(f"Restriction {restriction.text!r}: there is no {side}. {hint}")
-    return [side]
+    return Restriction(text, "=" if sign[0] == "=" else ">=", left, right)

@@ -1,21 +1,23 @@
 """Tree models and restrictions in the formats of MPTinR, multiTree and TreeBUGS."""
 
+import contextlib
 import itertools
+import math
 import re
 from collections.abc import Iterable
 
 import numpy as np
 import sympy
 
-from recmem_bayes.base.arrays import stream
+from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.core.equations import parse
-from recmem_bayes.core.layout import Layout, Tree
-from recmem_bayes.core.model import Model, check_names
+from recmem_bayes.core.functions import Log, Primitive
+from recmem_bayes.core.model import Model
 from recmem_bayes.core.numeric import evaluate
+from recmem_bayes.core.parameters import Bounds, Parameter, Term, usual_values, wide_values
 from recmem_bayes.core.restrictions import parse_restriction
 
-ENDINGS = (".eqn", ".model", ".txt")
 _TOLERANCE = 1e-6
 _TRIAL_POINTS = 32
 # Two words in a row and then an equation, which no equation alone can be.
@@ -27,27 +29,62 @@ Branches = dict[str, dict[str, list[Line]]]
 
 
 def tree_model(name: str, ending: str, text: str) -> Model:
-    """The model in an EQN file, or in MPTinR's own format. Every parameter lies in [0, 1]."""
+    """The model in an EQN file, or in MPTinR's own format."""
     lines = _lines(text)
-    is_eqn = ending.lower() == ".eqn" or any(_BRANCH.match(line) for _, line in lines[1:])
-    trees = _eqn_branches(lines) if is_eqn else _listed_branches(lines)
+    filled = [line for _, line in lines[1:] if line]
+    if not (ending.lower() == ".eqn" or any(map(_BRANCH.match, filled))):
+        return _model(name, _listed_branches(lines), "")
+    skipped = _BRANCH.match(lines[0][1]) and len(lines[0][1].split()) == 3
+    hint = " The first line of an EQN file is a title, and is not read." if skipped else ""
+    # In HMMTree's form, MPTinR's "eqn2", the first line counts the branches, and anything may follow them.
+    count = re.match(r"[0-9]{1,6}\b", lines[0][1])
+    try:
+        return _model(name, _eqn_branches(lines[1:]), hint)
+    except RecmemError:
+        if count and int(count[0]) < len(filled):
+            with contextlib.suppress(RecmemError):
+                return _model(
+                    name, _eqn_branches([line for line in lines[1:] if line[1]][: int(count[0])]), ""
+                )
+        raise
+
+
+def _model(name: str, trees: Branches, hint: str) -> Model:
     if not trees:
         raise RecmemError("it holds no equations.")
-    layout = Layout(tuple(Tree(tree, tuple(categories)) for tree, categories in trees.items()))
-    cells = tuple(
-        tuple(sympy.Add(*map(_equation, branches)) for branches in categories.values())
-        for categories in trees.values()
-    )
-    names = sorted({symbol.name for tree in cells for cell in tree for symbol in cell.free_symbols})
-    # g2 is as usual a name here as it is for the second guessing rate of a threshold model.
-    check_names("its parameters", ["g" if name == "g2" else name for name in names])
-    values = dict(zip(names, stream(0).random((len(names), _TRIAL_POINTS)), strict=True))
-    skipped = is_eqn and _BRANCH.match(lines[0][1]) and len(lines[0][1].split()) == 3
-    hint = " The first line of an EQN file is a title, and is not read." if skipped else ""
+    cells = [[sympy.Add(*map(_equation, branches)) for branches in tree.values()] for tree in trees.values()]
+    ranges = _ranges(sympy.Tuple(*itertools.chain(*cells)))
+    parameters = [Parameter(Term(each), *bounds) for each, bounds in ranges.items()]
+    # Criteria that are not yet in order give negative probabilities; `validity` tests those under restrictions.
+    is_plain = all(bounds == (0, 1) for bounds in ranges.values())
+    values = (wide_values if is_plain else usual_values)(parameters, _TRIAL_POINTS)
     for (tree, categories), equations in zip(trees.items(), cells, strict=True):
         chances = np.array([evaluate(cell, values) + np.zeros(_TRIAL_POINTS) for cell in equations])
         _check_tree(tree, categories, chances, hint)
-    return Model(name, "Processing-tree model", dict.fromkeys(names, (0.0, 1.0)), trees=(layout, cells))
+        for (category, branches), chance in zip(categories.items(), chances, strict=True):
+            if is_plain and chance.min() < -_TOLERANCE:
+                raise RecmemError(
+                    f"line {branches[0][0]}: the probability of category {category} can be negative."
+                )
+    texts = {
+        tree: {label: [text.replace("^", "**") for _, text in lines] for label, lines in categories.items()}
+        for tree, categories in trees.items()
+    }
+    return Model.define(name, title="Processing-tree model", shared=ranges, trees=texts)
+
+
+def _ranges(cells: sympy.Tuple) -> dict[str, Bounds]:
+    """A parameter lies in [0, 1] unless it occurs only inside functions such as pnorm. Then it is unbounded, or
+    positive if it is a divisor, as a standard deviation is, or under a root or a logarithm."""
+    outside = cells.xreplace({call: sympy.Dummy() for call in cells.atoms(Primitive, sympy.exp)}).free_symbols
+    positive = {
+        power.base for power in cells.atoms(sympy.Pow) if not (power.exp.is_Integer and power.exp > 0)
+    }
+    positive |= {call.args[0] for call in cells.atoms(Log)}
+    return {
+        symbol.name: (0.0, 1.0) if symbol in outside else (0.0 if symbol in positive else -math.inf, math.inf)
+        for symbol in sorted(cells.free_symbols, key=str)
+    }
 
 
 def restriction_texts(text: str) -> list[str]:
@@ -76,9 +113,9 @@ def _listed_branches(lines: list[Line]) -> Branches:
 
 
 def _eqn_branches(lines: list[Line]) -> Branches:
-    """A title, then a tree, a category and an equation on each line. Labels are sorted, as in MPTinR."""
+    """A tree, a category and an equation on each line. Labels are sorted, as in MPTinR."""
     trees: Branches = {}
-    for number, line in lines[1:]:
+    for number, line in lines:
         match line.split(maxsplit=2):
             case [tree, category, equation] if (tree + category).isprintable():
                 trees.setdefault(tree, {}).setdefault(category, []).append((number, equation))
@@ -100,15 +137,10 @@ def _sorted(labels: Iterable[str]) -> list[str]:
 
 def _equation(line: Line) -> sympy.Expr:
     number, text = line
-    if call := re.search(r"(?<![\w.])[^\W\d][\w.]*(?=\()", text):
-        raise RecmemError(
-            f"line {number}: is a * missing after {call[0][:40]!r}? A tree model has no functions; "
-            "a model that needs them goes in a .toml file."
-        )
     return parse(text.replace("^", "**"), f"line {number}")
 
 
-def _check_tree(tree: str, categories: dict[str, list[Line]], chances: np.ndarray, hint: str) -> None:
+def _check_tree(tree: str, categories: dict[str, list[Line]], chances: Floats, hint: str) -> None:
     """Refuse a tree whose `chances`, with the axes (category, trial point), are no distribution."""
     numbers = [number for branches in categories.values() for number, _ in branches]
     place = f"tree {tree} (lines {min(numbers)} to {max(numbers)})"
@@ -120,8 +152,3 @@ def _check_tree(tree: str, categories: dict[str, list[Line]], chances: np.ndarra
         )
     if len(categories) < 2:
         raise RecmemError(f"{place} has a single category, so its trials say nothing.")
-    for (category, branches), chance in zip(categories.items(), chances, strict=True):
-        if chance.min() < -_TOLERANCE:
-            raise RecmemError(
-                f"line {branches[0][0]}: the probability of category {category} can be negative."
-            )

@@ -1,47 +1,57 @@
-"""Whether a model's equations are probabilities, tested over its parameters' ranges."""
+"""Whether a model's equations are probabilities, and can be computed precisely, over its parameters' ranges."""
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from types import SimpleNamespace
 
+import mpmath
 import numpy as np
 import sympy
 
-from recmem_bayes.base.arrays import Floats, stream
-from recmem_bayes.core.model import Curve, Model
-from recmem_bayes.core.numeric import NUMPY, evaluate, inside
-from recmem_bayes.core.restrictions import Term, resolve
+from recmem_bayes.base.arrays import Bools, Floats
+from recmem_bayes.core.integral import Quadrature
+from recmem_bayes.core.logspace import Backend, Evaluator
+from recmem_bayes.core.model import SIZE, Cells, Curve, Model, Scales, Trees
+from recmem_bayes.core.numeric import inside
+from recmem_bayes.core.parameters import Term, value_of, wide_values
+from recmem_bayes.core.resolution import resolve
+from recmem_bayes.core.tails import both_tails
 
 RANGE, MONOTONE, SUM = "probabilities stay in [0, 1]", "rates are monotone in the bias", "each tree sums to 1"
 _POINTS, _BIAS_POINTS = 128, 41
-_ROUNDING = 1e-9
-_NO_OVERFLOW = {**NUMPY, sympy.exp: lambda x: np.exp(np.minimum(x, 300))}
+_ROUNDING, _SUM_ERROR = 1e-9, 1e-6
+_USUAL_SIZE = 6.0
+# The check of precision: so many sets of values, with the bias at these distances from each end of its range.
+_PRECISE_POINTS = 6
+_FROM_END = (0.3, 0.1, 0.05, 0.03, 1e-3, 1e-6, 1e-9, 1e-12)
+_SMALLEST_TAIL, _TAIL_ERROR, _DIGITS = 1e-22, 1e-3, 50
+_PRECISE = Backend(
+    SimpleNamespace(
+        exp=mpmath.exp,
+        log=mpmath.log,
+        log1p=mpmath.log1p,
+        minimum=min,
+        where=lambda test, a, b: a if test else b,
+    ),
+    mpmath.mpf,
+    mpmath.ncdf,
+    lambda z: mpmath.log(mpmath.ncdf(z)),
+    lambda x: x,
+)
 
 
 @lru_cache(maxsize=256)
 def find_flaws(model: Model) -> dict[str, str]:
     """For each requirement, how the model fails it, or ""."""
-    if model.curve:
-        return _curve_flaws(model, model.curve)
-    values = _test_values(model)
-    trees = {
-        f"{name} items on {points} points": cells
-        for points, both in model.ratings.items()
-        for name, cells in both.items()
-    }
-    if model.trees:
-        trees = {
-            f"tree {tree.stimulus}": cells
-            for tree, cells in zip(model.trees[0].trees, model.trees[1], strict=True)
-        }
-    flaws = {RANGE: "", SUM: ""}
-    for name, cells in trees.items():
+    if isinstance(model.form, Curve):
+        return _curve_flaws(model, model.form)
+    values, flaws = _test_values(model), {RANGE: "", SUM: ""}
+    for name, cells in _named_trees(model.form).items():
         table = np.hstack([_on_grid(cell, values) for cell in cells])
         total = table.sum(axis=1, keepdims=True)
+        claim = f"the probabilities of {name} sum to"
         flaws[RANGE] = flaws[RANGE] or _outside(f"a probability of {name}", table, values)
-        flaws[SUM] = flaws[SUM] or _first(
-            abs(total - 1) > 1e-6, f"the probabilities of {name} sum to", total, values
-        )
+        flaws[SUM] = flaws[SUM] or _first(abs(total - 1) > _SUM_ERROR, claim, total, values)
     return flaws
 
 
@@ -49,60 +59,101 @@ def find_flaws(model: Model) -> dict[str, str]:
 def rises(model: Model) -> bool:
     """Whether a larger bias parameter means more "old" responses, as a guessing rate does."""
     assert model.curve is not None
-    return bool(
-        np.nansum(np.diff(_on_grid(model.curve.hit + model.curve.false_alarm, _test_values(model)))) > 0
-    )
+    both = _on_grid(model.curve.hit + model.curve.false_alarm, _test_values(model))
+    return bool(np.nansum(np.diff(both)) > 0)
+
+
+@lru_cache(maxsize=256)
+def imprecision(model: Model) -> str:
+    """Where a rate or its complement is lost to rounding, as set against 50-digit arithmetic; or ""."""
+    if not (curve := model.curve):
+        return ""
+    ranges = tuple({**model.shared, **curve.lure_ranges, curve.bias: curve.bounds}.items())
+    values = {name: column[:_PRECISE_POINTS] for name, column in _test_values(model).items()}
+    values[curve.bias] = inside(curve.bounds, np.array([[*_FROM_END, *(1 - np.array(_FROM_END))]]))
+    for key, rate in _rates(curve).items():
+        if rate.has(Quadrature):
+            continue
+        ours = np.array(
+            [_on_grid(tail, values) for tail in both_tails(rate, ranges, sympy.Symbol(curve.bias))]
+        )
+        grid = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
+        for at in map(tuple, np.argwhere(ours.min(axis=0) < _TAIL_ERROR)):
+            with mpmath.workdps(_DIGITS):
+                exact = Evaluator(
+                    {name: mpmath.mpf(array[at]) for name, array in grid.items()}, _PRECISE, capped=True
+                )(rate)
+                true = np.array([float(exact), float(1 - exact)])
+            if (abs(ours[:, at[0], at[1]] - true) > _TAIL_ERROR * true + _SMALLEST_TAIL).any():
+                place = ", ".join(f"{name} = {array[at]:.3g}" for name, array in grid.items())
+                return (
+                    f"`{key}` loses its precision to rounding as it nears 0 or 1, for example at {place}. Write it "
+                    "with Phi or logistic, and without subtracting terms that become equal."
+                )
+    return ""
+
+
+def _named_trees(form: Scales | Trees) -> dict[str, Cells]:
+    if isinstance(form, Trees):
+        return {
+            f"tree {tree.stimulus}": cells for tree, cells in zip(form.layout.trees, form.cells, strict=True)
+        }
+    return {
+        f"{name} items on {points} points": cells
+        for points, both in form.cells.items()
+        for name, cells in both.items()
+    }
+
+
+def _rates(curve: Curve) -> dict[str, sympy.Expr]:
+    return {key: rate for key, rate in curve.equations().items() if not key.startswith("remember")}
 
 
 def _curve_flaws(model: Model, curve: Curve) -> dict[str, str]:
     values, flaws = _test_values(model), {RANGE: "", MONOTONE: ""}
-    for key, equation in (("hit", curve.hit), ("false_alarm", curve.false_alarm)):
-        rate = _on_grid(equation, values)
-        backwards = np.diff(rate, append=rate[:, -1:]) * (1 if rises(model) else -1) < -_ROUNDING
-        direction = "falls" if rises(model) else "rises"
-        turn = f"`{key}` {direction} with {curve.bias}, against the ROC's direction, where it is"
-        flaws[RANGE] = flaws[RANGE] or _outside(f"`{key}`", rate, values)
-        flaws[MONOTONE] = flaws[MONOTONE] or _first(backwards, turn, rate, values)
+    for key, equation in curve.equations().items():
+        table = _on_grid(equation, values)
+        flaws[RANGE] = flaws[RANGE] or _outside(f"`{key}`", table, values)
+        if key in _rates(curve):
+            backwards = np.diff(table, append=table[:, -1:]) * (1 if rises(model) else -1) < -_ROUNDING
+            direction = "falls" if rises(model) else "rises"
+            turn = f"`{key}` {direction} with {curve.bias}, against the ROC's direction, where it is"
+            flaws[MONOTONE] = flaws[MONOTONE] or _first(backwards, turn, table, values)
     return flaws
 
 
 def _test_values(model: Model) -> dict[str, Floats]:
     """Values of shape (point, 1), and the bias as (1, step), within the restrictions on whole parameters."""
+    ranges = {**model.shared, **(model.curve.lure_ranges if model.curve else {})}
     whole = [
         restriction
         for restriction in model.restrictions
-        if restriction.relation != "same"
-        and all(
-            not isinstance(side, Term) or str(side) in model.shared
-            for side in (restriction.left, restriction.right)
-        )
+        if restriction.relation in ("=", ">=") and all(str(each) in ranges for each in restriction.references)
     ]
-    free, terms = resolve({Term(name): bounds for name, bounds in model.shared.items()}, whole)
-    shares = np.clip(np.sin(stream(0).random((len(free), _POINTS, 1)) * np.pi / 2) ** 2, 0.005, 0.995)
-    drawn: dict[Any, Any] = {}
-    for parameter, share in zip(free, shares, strict=True):
-        own = inside((parameter.low, parameter.high), share)
-        drawn[parameter.name] = np.min([own, *(drawn[name] for name in parameter.below)], axis=0)
+    free, sources = resolve({Term(name): bounds for name, bounds in ranges.items()}, whole)
+    drawn = wide_values(free, _POINTS)
     values = {
-        term.name: np.broadcast_to(drawn.get(value, value), (_POINTS, 1)) for term, value in terms.items()
+        term.name: (value_of(source, drawn) + np.zeros(_POINTS))[:, None] for term, source in sources.items()
     }
     if model.curve:
         values[model.curve.bias] = inside(model.curve.bounds, np.linspace(0.005, 0.995, _BIAS_POINTS)[None])
+    elif any(cell.has(SIZE) for cell in model.form.equations().values()):
+        values.setdefault(SIZE.name, np.full((_POINTS, 1), _USUAL_SIZE))
     return values
 
 
 def _on_grid(equation: sympy.Expr, values: Mapping[str, Floats]) -> Floats:
-    shape = np.broadcast_shapes((_POINTS, 1), *(value.shape for value in values.values()))
-    return np.broadcast_to(evaluate(equation, values, _NO_OVERFLOW), shape)
+    shape = np.broadcast_shapes(*(value.shape for value in values.values())) or (1, 1)
+    with np.errstate(all="ignore"):
+        return np.broadcast_to(Evaluator(values, capped=True)(equation), shape)
 
 
 def _outside(what: str, table: Floats, values: Mapping[str, Floats]) -> str:
-    return _first(
-        ~(abs(table - 0.5) <= 0.5 + _ROUNDING), f"{what} is not a probability: it is", table, values
-    )
+    bad = ~(abs(table - 0.5) <= 0.5 + _ROUNDING)
+    return _first(bad, f"{what} is not a probability: it is", table, values)
 
 
-def _first(bad: Any, claim: str, table: Floats, values: Mapping[str, Floats]) -> str:
+def _first(bad: Bools, claim: str, table: Floats, values: Mapping[str, Floats]) -> str:
     if not bad.any():
         return ""
     at = tuple(np.argwhere(bad)[0])

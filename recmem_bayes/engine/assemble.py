@@ -8,9 +8,8 @@ import numpy as np
 import sympy
 
 from recmem_bayes.base.arrays import Floats
-from recmem_bayes.core.equations import Logistic
 from recmem_bayes.core.likelihood import Likelihood
-from recmem_bayes.engine.coordinates import BIAS, Coordinates
+from recmem_bayes.engine.coordinates import BIAS, UnitCubeMap
 from recmem_bayes.engine.kernels.state import (
     NONE,
     CellRow,
@@ -35,10 +34,10 @@ class _Section(NamedTuple):
     splits: list[SplitRow]
 
 
-def assemble(likelihood: Likelihood, maps: Coordinates) -> tuple[Code, Floats]:
+def assemble(likelihood: Likelihood, maps: UnitCubeMap) -> tuple[Code, Floats]:
     """A likelihood's code, and the first value of each register."""
     writer, layout = _Writer(likelihood, maps), likelihood.layout
-    bounding = {name for parameter in likelihood.shared for name in parameter.below}
+    bounding = {name for parameter in likelihood.shared for name in parameter.upper_neighbours}
     shared = [
         ParameterRow(
             low or parameter.name in bounding, high, writer.with_slopes(sympy.Symbol(parameter.name))
@@ -55,16 +54,16 @@ def assemble(likelihood: Likelihood, maps: Coordinates) -> tuple[Code, Floats]:
     sets: list[SetRow] = []
     splits: list[SplitRow] = []
     followed: list[bool] = []
-    for each in likelihood.chains:
-        section = writer.section(tuple(likelihood.rates[tree] for tree in each.trees))
+    for each in likelihood.criterion_sets:
+        section = writer.section(tuple((split.above, split.below) for split in each.splits))
         first, count = len(followed), len(each.criteria)
         sets.append(
-            SetRow(first, count, len(splits), len(each.trees), section.start, section.slopes, section.stop)
+            SetRow(first, count, len(splits), len(each.splits), section.start, section.slopes, section.stop)
         )
         followed += [True] * (count - 1) + [False]
         edges = [NONE, *range(first, first + count), NONE]
-        for tree, row in zip(each.trees, section.splits, strict=True):
-            own = [tree * layout.width + category for category in range(count + 1)]
+        for split, row in zip(each.splits, section.splits, strict=True):
+            own = [split.tree * layout.width + category for category in split.categories]
             splits.append(row._replace(cells=writer.listed(own)))
             for interval, cell in enumerate(own):
                 cells[cell] = cells[cell]._replace(left=edges[interval], right=edges[interval + 1])
@@ -90,16 +89,11 @@ def assemble(likelihood: Likelihood, maps: Coordinates) -> tuple[Code, Floats]:
 class _Writer:
     """A tape, and the lists of registers and cells that the tables point into."""
 
-    def __init__(self, likelihood: Likelihood, maps: Coordinates) -> None:
+    def __init__(self, likelihood: Likelihood, maps: UnitCubeMap) -> None:
         self.tape, self.inputs = Tape([*maps.inputs, BIAS], maps.definitions), maps.inputs
         self.lists: list[int] = []
         self._sections: dict[Rates, _Section] = {}
-        self._bias: dict[sympy.Expr, sympy.Expr] = {}
-        if likelihood.bias:
-            bias = sympy.Symbol(likelihood.bias.name)
-            self._bias[bias] = maps.bias
-            if isinstance(maps.bias, Logistic):
-                self._bias[1 - bias] = Logistic(-maps.bias.args[0])
+        self._bias = maps.bias_substitution
 
     def listed(self, numbers: Sequence[int]) -> int:
         """Add to the lists, and return where these numbers start."""

@@ -1,18 +1,20 @@
 """Coordinates in which every parameter space is the unit cube, with infinity on its faces."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import sympy
+from numpy.typing import ArrayLike
 
 from recmem_bayes.base.arrays import Floats
-from recmem_bayes.core.equations import Abs, Log, Logistic, Phi, Probit, Sign
+from recmem_bayes.core.functions import Abs, Log, Logistic, Min, Phi, Probit, Sign
 from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.core.numeric import evaluate
-from recmem_bayes.core.restrictions import Parameter
+from recmem_bayes.core.parameters import Parameter, families
+from recmem_bayes.core.strengths import Bias
 from recmem_bayes.engine.kernels.state import EDGE
 
 BIAS = sympy.Symbol("#bias")
@@ -22,7 +24,7 @@ _TYPICAL = 1.5  # the value halfway along a half-infinite range
 
 
 @dataclass(frozen=True)
-class Coordinates:
+class UnitCubeMap:
     """Maps between parameters and coordinates. Coordinates' names begin with "#", so none can clash.
 
     Attributes:
@@ -32,6 +34,7 @@ class Coordinates:
         endless: For each coordinate, whether its faces lie at infinity or on the way there.
         bias: The bias parameter in terms of `BIAS`, which runs over the real line from lenient to strict.
         bias_inverse: `BIAS` in terms of the bias parameter.
+        bias_substitution: Puts `bias` into equations, and its distance from its upper end without cancellation.
     """
 
     inputs: tuple[sympy.Symbol, ...]
@@ -40,54 +43,59 @@ class Coordinates:
     endless: tuple[tuple[bool, bool], ...]
     bias: sympy.Expr
     bias_inverse: sympy.Expr
+    bias_substitution: Mapping[sympy.Expr, sympy.Expr]
 
-    def values(self, shared: Floats) -> dict[str, Any]:
+    def values(self, shared: Floats) -> dict[str, Floats]:
         """The shared parameters at coordinates with the axes (…, m)."""
         known = {symbol.name: shared[..., index] for index, symbol in enumerate(self.inputs)}
         for symbol, definition in self.definitions.items():
             known[symbol.name] = evaluate(definition, known)
         return {name: value for name, value in known.items() if not name.startswith("#")}
 
-    def of(self, values: Mapping[str, Any]) -> Floats:
+    def of(self, values: Mapping[str, ArrayLike]) -> Floats:
         """The coordinates, (…, m), of shared parameters' values, which may be infinite."""
         finite = {name: np.clip(value, -1e100, 1e100) for name, value in values.items()}
         columns = np.broadcast_arrays(*(evaluate(inverse, finite) for inverse in self.inverses))
         return np.clip(np.nan_to_num(np.stack(columns, axis=-1), nan=0.5), EDGE, 1 - EDGE)
 
 
-def coordinates(likelihood: Likelihood) -> Coordinates:
+def unit_cube_map(likelihood: Likelihood) -> UnitCubeMap:
     """Each range maps onto [0, 1]; an ordered parameter takes a share of what those above it leave."""
-    equations = [part for tree in (*likelihood.rates, *likelihood.cells) for part in tree]
+    equations = likelihood.equations
     inputs = tuple(sympy.Symbol(f"#{index}") for index in range(len(likelihood.shared)))
     definitions: dict[sympy.Symbol, sympy.Expr] = {}
     divisors = {
         power.base
-        for each in (*equations, *likelihood.scale.values())
+        for each in (*equations, *likelihood.units.values())
         for power in each.atoms(sympy.Pow)
         if power.exp < 0
     }
+    family_of = {member.name: family for family in families(likelihood.shared) for member in family}
     inverses, endless = [], []
     for parameter, coordinate in zip(likelihood.shared, inputs, strict=True):
-        family = _family(parameter, likelihood.shared)
+        family = family_of[parameter.name]
         hull = _widened(min(member.low for member in family), max(member.high for member in family))
         # Dividing by a parameter at 0 is as good as multiplying by one at infinity.
         divides = parameter.low == 0 and sympy.Symbol(parameter.name) in divisors
         endless.append((math.isinf(hull[0]) or divides, math.isinf(hull[1])))
         forward, backward = _unit_map(hull, [sympy.Symbol(member.name) for member in family], equations)
-        unit = likelihood.scale.get(parameter.name, sympy.S.One)
+        unit = likelihood.units.get(parameter.name, sympy.S.One)
         low, high = (
             default if end in hull else float(evaluate(backward, {_X.name: end}))
             for end, default in ((parameter.low, 0), (parameter.high, 1))
         )
-        tops = [high] if high < 1 or not parameter.below else []
-        top = _least([*tops, *(sympy.Symbol(f"#unit {name}") for name in parameter.below)])
-        level = sympy.Symbol(f"#unit {parameter.name}")
-        definitions[level] = low + (top - low) * coordinate
+        tops = [high] if high < 1 or not parameter.upper_neighbours else []
+        top = _least([*tops, *(sympy.Symbol(f"#unit {name}") for name in parameter.upper_neighbours)])
+        level, room = sympy.Symbol(f"#unit {parameter.name}"), _room_below(parameter, family)
+        definitions[level] = low + (top - low) * _favour_top(coordinate, room)
         definitions[sympy.Symbol(parameter.name)] = unit * forward.xreplace({_U: level})
-        top = _least([*tops, *(backward.xreplace({_X: sympy.Symbol(name)}) for name in parameter.below)])
-        inverses.append((backward.xreplace({_X: sympy.Symbol(parameter.name) / unit}) - low) / (top - low))
-    in_order = dict(sorted(definitions.items(), key=lambda item: item[0].name in likelihood.scale))
-    return Coordinates(inputs, in_order, tuple(inverses), tuple(endless), *_bias_map(likelihood))
+        top = _least(
+            [*tops, *(backward.xreplace({_X: sympy.Symbol(name)}) for name in parameter.upper_neighbours)]
+        )
+        share = (backward.xreplace({_X: sympy.Symbol(parameter.name) / unit}) - low) / (top - low)
+        inverses.append(_favour_top(share, sympy.Rational(1, room)))
+    in_order = dict(sorted(definitions.items(), key=lambda item: item[0].name in likelihood.units))
+    return UnitCubeMap(inputs, in_order, tuple(inverses), tuple(endless), *_bias_map(likelihood))
 
 
 def _widened(low: float, high: float) -> tuple[float, float]:
@@ -97,22 +105,23 @@ def _widened(low: float, high: float) -> tuple[float, float]:
     return -math.inf if low < -_DISTANT / 2 else low, math.inf if high > _DISTANT else high
 
 
-def _family(parameter: Parameter, shared: Sequence[Parameter]) -> list[Parameter]:
-    """The parameters that order restrictions connect with this one. They share one map."""
-    names = {parameter.name}
-    for _ in shared:
-        for other in shared:
-            if names & {other.name, *other.below}:
-                names |= {other.name, *other.below}
-    return [other for other in shared if other.name in names]
+def _room_below(parameter: Parameter, family: Sequence[Parameter]) -> int:
+    """How many parameters must fit under this one's top, itself included. A pair needs no special care."""
+    below = {parameter.name}
+    for other in family:
+        if not below.isdisjoint(other.upper_neighbours):
+            below.add(other.name)
+    return len(below) if len(family) > 2 else 1
 
 
-def _least(values: Sequence[Any]) -> Any:
-    first, *others = values
-    if not others:
-        return first
-    rest = _least(others)
-    return (first + rest - Abs(first - rest)) / 2
+def _favour_top(share: sympy.Expr, odds: int | sympy.Expr) -> sympy.Expr:
+    """A share with its odds multiplied. With k parameters to fit, the largest then takes k / (k + 1) in the
+    middle of the cube, so that they are evenly spread there, and do not crowd towards the bottom."""
+    return odds * share / (1 + (odds - 1) * share)
+
+
+def _least(values: Sequence[float | sympy.Expr]) -> sympy.Expr:
+    return functools.reduce(Min, map(sympy.sympify, values))
 
 
 def _unit_map(
@@ -130,7 +139,7 @@ def _unit_map(
         node
         for equation in equations
         for node in equation.atoms(sympy.Pow, sympy.exp, Logistic, Phi)
-        if len(node.free_symbols) == 1 and node.free_symbols <= set(symbols)
+        if node.free_symbols <= set(symbols) and len(node.free_symbols) == 1
     }
     masked = [equation.xreplace(dict.fromkeys(wrappers, _X)) for equation in equations]
     if any(equation.has(*symbols) for equation in masked):
@@ -149,16 +158,9 @@ def _unit_map(
     return (odds - 1 / odds) / 2, Logistic(Sign(_X) * Log(Abs(_X) + sympy.sqrt(1 + _X**2)))
 
 
-def _bias_map(likelihood: Likelihood) -> tuple[sympy.Expr, sympy.Expr]:
+def _bias_map(likelihood: Likelihood) -> tuple[sympy.Expr, sympy.Expr, dict[sympy.Expr, sympy.Expr]]:
     if likelihood.bias is None:
-        return BIAS, BIAS
-    sign = -1 if likelihood.lenient else 1
-    value = sympy.Symbol(likelihood.bias.name)
-    low, high = (int(end) if end in (0, 1) else end for end in (likelihood.bias.low, likelihood.bias.high))
-    if math.isfinite(low) and math.isfinite(high):
-        return low + (high - low) * Logistic(sign * BIAS), sign * Log((value - low) / (high - value))
-    if math.isfinite(low):
-        return low + sympy.exp(sign * BIAS), sign * Log(value - low)
-    if math.isfinite(high):
-        return high - sympy.exp(-sign * BIAS), -sign * Log(high - value)
-    return sign * BIAS, sign * value
+        return BIAS, BIAS, {}
+    bias = Bias(likelihood.bias.name, (likelihood.bias.low, likelihood.bias.high), likelihood.lenient)
+    substitution = bias.substitution(BIAS)
+    return substitution[bias.symbol], bias.unbounded(), substitution

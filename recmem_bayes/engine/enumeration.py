@@ -51,12 +51,16 @@ def exact_penalty(program: Program, trials: tuple[int, ...], jobs: int | None) -
 
 
 def _interchangeable(program: Program, trials: tuple[int, ...]) -> list[list[tuple[int, ...]]]:
-    """Groups of units (chains, or else trees) with the same equations and trials. A unit lists its trees."""
+    """Groups of units with the same equations and trials. A unit lists a criterion set's trees, or one tree."""
     likelihood = program.likelihood
-    units = [chain.trees for chain in likelihood.chains] or [(tree,) for tree in range(len(trials))]
+    units = [each.trees for each in likelihood.criterion_sets]
+    units += [(tree,) for tree, cells in enumerate(likelihood.cells) if cells]
     groups: dict[object, list[tuple[int, ...]]] = {}
     for unit in units:
-        key = tuple(((likelihood.rates or likelihood.cells)[tree], trials[tree]) for tree in unit)
+        splits = [
+            split._replace(tree=unit.index(split.tree)) for split in likelihood.splits if split.tree in unit
+        ]
+        key = (*splits, *((likelihood.cells[tree], trials[tree]) for tree in unit))
         groups.setdefault(key, []).append(unit)
     return list(groups.values())
 

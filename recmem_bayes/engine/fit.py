@@ -17,10 +17,11 @@ from recmem_bayes.base.result import Result, Table
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.data import Data, check_data
 from recmem_bayes.core.design import Design
+from recmem_bayes.core.identify import require_possible
 from recmem_bayes.core.likelihood import Likelihood, likelihood
 from recmem_bayes.engine.bootstrap import draw_counts, refit, tail_share
 from recmem_bayes.engine.estimates import Estimates, estimate
-from recmem_bayes.engine.identify import typical_points, why_unidentified
+from recmem_bayes.engine.identify import why_unidentified
 from recmem_bayes.engine.intervals import profile_limits
 from recmem_bayes.engine.maximum import maximise, saturated_loglik
 from recmem_bayes.engine.program import Program, program
@@ -141,7 +142,9 @@ class Fit(Result):
             tables |= {"_low": self.limits[..., 0], "_high": self.limits[..., 1]}
         reported = {ending: self._reported(table) for ending, table in tables.items()}
         for name, heading in headings(list(reported[""])).items():
-            columns |= {heading + ending: table[name] for ending, table in reported.items()}
+            # The limits of a formula are not that formula of its parameters' limits.
+            endings = reported if isinstance(self.likelihood.reported.get(name, name), str | float) else [""]
+            columns |= {heading + ending: reported[ending][name] for ending in endings}
         return pd.DataFrame(columns | {"flags": self.flags})
 
     def remarks(self) -> list[str]:
@@ -155,14 +158,7 @@ class Fit(Result):
         return remarks
 
     def _reported(self, table: Floats) -> dict[str, Floats]:
-        free = dict(zip(self.likelihood.free, table.T, strict=True))
-        return {
-            name: free[value] if isinstance(value, str) else np.full(len(table), value)
-            for name, value in {
-                **self.likelihood.reported,
-                **{c: c for c in self.likelihood.criteria},
-            }.items()
-        }
+        return self.likelihood.report(dict(zip(self.likelihood.free, table.T, strict=True)))
 
 
 def stacked(fits: Sequence[Fit]) -> Table:
@@ -242,13 +238,7 @@ def program_for(data: Data, model: ModelLike) -> Program:
     if reason := why_unidentified(found, Design(data.layout, tuple(data.trials.max(axis=0)))):
         raise RecmemError(reason)
     compiled = program(likelihood(found, data.layout))
-    impossible = compiled.evaluate(typical_points(compiled, 4)).probabilities.max(axis=0) < 1e-200
-    if len(clashes := np.argwhere(impossible & (data.counts > 0))):
-        person, tree = data.ids[clashes[0, 0]], data.layout.trees[clashes[0, 1]]
-        raise RecmemError(
-            f"{found.name} rules out the response {tree.categories[clashes[0, 2]]!r} to {tree.label} trials, "
-            f"but person {person} gave it."
-        )
+    require_possible(compiled.likelihood, data.counts, data.ids)
     return compiled
 
 

@@ -9,8 +9,8 @@ import sympy
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.core.catalog import get_model
-from recmem_bayes.core.likelihood import Likelihood, likelihood
+from recmem_bayes.core.catalog import contained
+from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.core.numeric import evaluate
 from recmem_bayes.engine.program import Program, program
 from recmem_bayes.engine.search import TOLERANCE, Effort, Explorer, Maxima, Search, unusual_g2
@@ -88,9 +88,7 @@ def _start_from(search: Search, inner: Program, fitted: Maxima, values: Mapping[
     ours, theirs = outer.likelihood, inner.likelihood
     carried = {}
     for tree in range(len(ours.layout.trees)):
-        local = {
-            name: known.get(term, term) for name in theirs.model.shared for term in [theirs.term(name, tree)]
-        }
+        local = theirs.local(known, tree)
         for name in ours.model.shared:
             expression = values.get(name, sympy.Symbol(name))
             if isinstance(free := ours.term(name, tree), str) and free not in carried:
@@ -110,10 +108,4 @@ def _start_from(search: Search, inner: Program, fitted: Maxima, values: Mapping[
 
 @lru_cache(maxsize=256)
 def _contained(outer: Likelihood) -> list[tuple[Program, Mapping[str, sympy.Expr]]]:
-    if not outer.chains:
-        return []
-    try:
-        inner = {name: likelihood(get_model(name), outer.layout) for name in outer.model.contains}
-    except RecmemError as error:
-        raise RecmemError(f"{outer.model.name}: contains: {error}") from error
-    return [(program(inner[name]), values) for name, values in outer.model.contains.items()]
+    return [(program(inner), values) for inner, values in contained(outer)]

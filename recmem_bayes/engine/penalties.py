@@ -1,6 +1,5 @@
 """The complexity penalties FIA and NML."""
 
-import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,16 +8,12 @@ from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
-import sympy
 
 from recmem_bayes.base.cache import digest, source_digest, stored
 from recmem_bayes.base.errors import RecmemError, number, suggest, whole_number
 from recmem_bayes.base.result import Result
 from recmem_bayes.core.catalog import ModelLike
 from recmem_bayes.core.design import Design, check_design
-from recmem_bayes.core.equations import Logistic, Phi
-from recmem_bayes.core.likelihood import Likelihood
-from recmem_bayes.core.numeric import evaluate
 from recmem_bayes.engine.enumeration import count_patterns, exact_penalty
 from recmem_bayes.engine.identify import identified_program
 from recmem_bayes.engine.montecarlo import REPLICATES, Estimate, Piece, Target, converge
@@ -212,31 +207,9 @@ def prepare(model: ModelLike, design: Design, se: float, seed: int) -> tuple[Pro
         raise RecmemError(
             f"FIA and NML are limited to {MAX_PARAMETERS} parameters; this takes {compiled.size}."
         )
-    if _can_hide_criteria(compiled.likelihood):
-        raise RecmemError(
-            f"FIA and NML cannot be computed reliably for {compiled.likelihood.model.name}: it restricts "
-            "criteria while a spread can go to 0 or infinity. Bound that too, as in 0.5 <= sigma <= 3."
-        )
+    if cause := compiled.likelihood.imprecision:
+        raise RecmemError(cause)
     return compiled, design
-
-
-def _can_hide_criteria(applied: Likelihood) -> bool:
-    """Whether restricted criteria, which have no position along the ROC, can crowd into a step of it."""
-    curve = applied.model.curve
-    if curve is None or applied.chains:
-        return False
-    links = {
-        link
-        for tree in range(len(applied.layout.trees))
-        for link in applied.rate(tree).atoms(Phi, Logistic, sympy.exp)
-    }
-    for slope in (link.args[0].diff(sympy.Symbol(curve.bias)) for link in links):
-        free = [parameter for parameter in applied.shared if slope.has(sympy.Symbol(parameter.name))]
-        for corner in itertools.product(*((parameter.low, parameter.high) for parameter in free)):
-            values = {parameter.name: np.float64(end) for parameter, end in zip(free, corner, strict=True)}
-            if free and not 0 < abs(evaluate(slope, values | {curve.bias: np.float64(0.5)})) < math.inf:
-                return True
-    return False
 
 
 def check_limits(design: Design) -> None:

@@ -12,7 +12,7 @@ from recmem_bayes.base.arrays import Bools, Floats, Ints, stream
 from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.core.numeric import evaluate
 from recmem_bayes.engine.assemble import assemble
-from recmem_bayes.engine.coordinates import BIAS, Coordinates, coordinates
+from recmem_bayes.engine.coordinates import BIAS, UnitCubeMap, unit_cube_map
 from recmem_bayes.engine.kernels import machine
 from recmem_bayes.engine.kernels.evaluation import LOG_VOLUME, LOGLIK, Request, Tables, evaluate_points
 from recmem_bayes.engine.kernels.state import Chart, Code, Point, new_point
@@ -56,7 +56,7 @@ class Program:
     """The instructions of a likelihood, and the coordinates that they take."""
 
     likelihood: Likelihood
-    coordinates: Coordinates
+    coordinates: UnitCubeMap
     code: Code
     constants: Floats
 
@@ -210,7 +210,7 @@ class Program:
 @lru_cache(maxsize=256)
 def program(likelihood: Likelihood) -> Program:
     """Compile a likelihood."""
-    maps = coordinates(likelihood)
+    maps = unit_cube_map(likelihood)
     return Program(likelihood, maps, *assemble(likelihood, maps))
 
 

@@ -150,7 +150,7 @@ def _partners(program: Program) -> dict[int, list[int]]:
         for axis, each in enumerate(applied.shared)
         if program.endless[axis].any()
     }
-    for chain, name in itertools.product(applied.chains, applied.model.shared):
+    for chain, name in itertools.product(applied.criterion_sets, applied.model.shared):
         terms = {applied.term(name, tree) for tree in chain.trees}
         group = [axis for free, axis in axes.items() if free in terms]
         found |= {axis: group[:at] for at, axis in enumerate(group) if at}

@@ -12,8 +12,8 @@ from recmem_bayes.core.design import Design
 from recmem_bayes.core.model import Model
 from recmem_bayes.core.validity import find_flaws
 from recmem_bayes.engine.identify import identified_program, typical_points, why_unidentified
-from recmem_bayes.engine.maximum import Effort, climb, saturated_loglik
 from recmem_bayes.engine.penalties import MAX_CATEGORIES, MAX_LEVELS, fia
+from recmem_bayes.engine.search import Effort, explore, saturated_loglik
 
 _TRIALS = 100
 _ONE_TO_ONE = "each prediction has one set of values"
@@ -74,12 +74,12 @@ def check_model(model: ModelLike) -> ModelCheck:
 def _designs(model: Model) -> dict[str, dict[int, Design]]:
     """For each kind of design, a phrase and the designs of that kind by size."""
     if model.trees:
-        layout = model.trees[0]
+        layout = model.trees.layout
         return {"its own trees": {1: Design(layout, (_TRIALS,) * len(layout.trees))}}
     if not model.curve:
         return {
             f"{points}-point ratings": {points: Design.ratings(points, _TRIALS, _TRIALS)}
-            for points in model.ratings
+            for points in model.form.cells
         }
     levels, points = range(1, MAX_LEVELS + 1), range(3, MAX_CATEGORIES + 1)
     return {
@@ -95,7 +95,7 @@ def _twins(model: Model, design: Design) -> str:
     compiled = identified_program(model, design)
     truth = compiled.evaluate(typical_points(compiled, 24), design.trials, matrices=True)
     expected, n = truth.probabilities * 1e8, compiled.criteria
-    found = climb(compiled, expected, Effort(starts=8, radius=0.2, margin=1e9, tolerance=1e-7))
+    found = explore(compiled, expected, Effort(starts=8, radius=0.2, margin=1e9, tolerance=1e-7))
     distant = np.abs(found.x - truth.x)[:, n:].max(axis=1, initial=0) > 0.1
     determined = np.linalg.eigvalsh(truth.information)[:, 0] > 1e-6
     rows = np.flatnonzero(distant & determined & (saturated_loglik(expected) - found.loglik < 1e-4))

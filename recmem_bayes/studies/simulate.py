@@ -225,8 +225,10 @@ def _check(found: Source) -> None:
         for name, at in bounds.items()
         if at
     }
-    order = [(parameter.name, larger) for parameter in applied.shared for larger in parameter.below]
-    for chain in applied.chains:
+    order = [
+        (parameter.name, larger) for parameter in applied.shared for larger in parameter.upper_neighbours
+    ]
+    for chain in applied.criterion_sets:
         names = chain.criteria[::-1] if applied.lenient else chain.criteria
         order += itertools.pairwise(names)
     wrong |= {

@@ -30,7 +30,7 @@ def test_jacobian_and_ranges(model, layout, plain):
         assert coordinates.place(x).log_jacobian == pytest.approx(np.linalg.slogdet(jacobian)[1], abs=1e-5)
         values = coordinates.values(x)
         for p in model.shared:
-            assert p.low < values[p.name] < min([p.high, *map(values.get, p.below)])
+            assert p.low < values[p.name] < min([p.high, *map(values.get, p.upper_neighbours)])
         np.testing.assert_allclose(probabilities(model, values).sum(axis=-1), 1)
 
 

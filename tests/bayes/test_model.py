@@ -135,7 +135,7 @@ def test_kernels_of_own_priors(prior):
     ("data", "model", "priors", "message"),
     [
         ("study.csv", "dpsdt", None, "Expected Data"),
-        (person([9], [2]), "dpsdt", None, "cannot identify the 3 parameters"),
+        (person([9], [2]), "dpsdt", None, "it has 3 parameters"),
         (person([9, 12], [2, 5]), "msdt", None, "cannot identify"),
         (BOTH, rb.get_model("2htm").restrict("g1 = 0"), None, "rules out the response 'old' to new 1"),
         (BOTH, "dpsdt", {"r": pm.Beta.dist(1, 1)}, "'r' cannot be given a prior"),

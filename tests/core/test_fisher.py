@@ -6,14 +6,13 @@ import math
 import mpmath
 import numpy as np
 import pytest
-import sympy
 from scipy.stats import norm
 
 from recmem_bayes import Design, Model, get_model
-from recmem_bayes.core import equations
 from recmem_bayes.core.design import Layout
 from recmem_bayes.core.fisher import log_det_information, log_probabilities
 from recmem_bayes.core.likelihood import likelihood
+from recmem_bayes.core.logspace import Backend
 from recmem_bayes.core.numeric import evaluate
 
 F, f = norm.cdf, norm.pdf
@@ -106,20 +105,14 @@ def test_matches_appendix_a(name, levels):
         assert ours[at] == pytest.approx(math.log(paper), abs=1e-9)
 
 
-PRECISE = {
-    equations.Phi: mpmath.ncdf,
-    equations.Logistic: lambda x: 1 / (1 + mpmath.exp(-x)),
-    equations.OneMinusExp: lambda x: 1 - mpmath.exp(x),
-    sympy.exp: mpmath.exp,
-    sympy.Pow: mpmath.power,
-}
+PRECISE = Backend(mpmath, mpmath.mpf, mpmath.ncdf, None, None)
 
 
 def precise_cells(model, values):
-    if model.cells:
+    if not model.criterion_sets:
         return [[mpmath.mpf(evaluate(cell, values, PRECISE)) for cell in cells] for cells in model.cells]
     cells = {}
-    for chain in model.chains:
+    for chain in model.criterion_sets:
         for tree in chain.trees:
             rates = [
                 evaluate(model.rate(tree), values | {model.bias.name: values[name]}, PRECISE)

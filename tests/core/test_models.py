@@ -94,7 +94,7 @@ def free(model, *restrictions, design=TWO_CLASSES):
 def test_parameters_vary_by_class_unless_the_shared_lures_depend_on_them():
     assert list(free("2htm")) == ["Ds[strong]", "Ds[weak]", "Dn"]
     assert list(free("dpsdt", "same(mu)", "R[weak] = 0")) == ["mu", "R[strong]"]
-    assert free("dpsdt", "R[strong] >= R[weak]")["R[weak]"].below == ("R[strong]",)
+    assert free("dpsdt", "R[strong] >= R[weak]")["R[weak]"].upper_neighbours == ("R[strong]",)
     assert free("msdt", "mu[weak] = 2")["mu_star[weak]"].high == 2
 
 

@@ -67,7 +67,6 @@ def test_trees_called_old_and_new_are_still_trees(saved):
         ("m.model", "a+1-a", "single category"),
         ("m.model", "# nothing", "no equations"),
         ("m.model", "a\n(1-a", "line 2, position"),
-        ("m.model", "pnorm(c)\n1-pnorm(c)", r"line 1.*\.toml"),
         ("m.model", "aic\n1-aic", "'aic' already has a meaning"),
         ("m.eqn", "1 1 a\n1 2 (1-a)*b\n1 3 (1-a)*(1-b)", "first line of an EQN file is a title"),
         ("m.eqn", "2\n1 1 a\n1 1-a", "line 3: expected a tree, a category and an equation"),
@@ -84,7 +83,7 @@ def test_restrictions_from_a_file_or_texts(saved):
     for restrictions in (file, str(file), ["Dn < Do", "g = .5"]):
         model = rb.get_model(path, restrictions=restrictions)
         bound = likelihood(model, model.trees[0])
-        assert [(free.name, free.below) for free in bound.shared] == [("Do", ()), ("Dn", ("Do",))]
+        assert [(free.name, free.upper_neighbours) for free in bound.shared] == [("Do", ()), ("Dn", ("Do",))]
         assert bound.reported["g"] == 0.5
     assert rb.get_model(path, file).name == "m: few.restr"
     assert rb.get_model("uvsdt", "sigma = 1.25").name == "uvsdt: sigma = 1.25"

@@ -270,7 +270,7 @@ def test_a_model_that_rules_out_an_observed_response_is_refused():
 def test_tree_data_meet_a_model_by_label_and_never_by_place(tmp_path):
     eqn = "title\nTarget Hit d + (1-d)*g\nTarget Miss (1-d)*(1-g)\nLure FA g\nLure CR 1-g\n"
     (tmp_path / "a.eqn").write_text(eqn)
-    (tmp_path / "b.eqn").write_text(eqn.replace("Hit", "yes").replace("Miss", "no"))
+    (tmp_path / "b.eqn").write_text(eqn.replace("Hit", "left").replace("Miss", "right"))
     trees = Tree("Target", ("Miss", "Hit")), Tree("Lure", ("FA", "CR"))
     data = rb.Data(Layout(trees), np.array([[[24, 76], [20, 80]]]))
     assert row(data, tmp_path / "a.eqn").d == pytest.approx(0.7, abs=1e-3)

@@ -10,7 +10,7 @@ from recmem_bayes.bayes.model.backend import without_c
 from recmem_bayes.bayes.model.individual import build, coordinates_for
 from recmem_bayes.bayes.model.priors import Priors
 from recmem_bayes.bayes.model.variables import unused_name
-from recmem_bayes.core.equations import Abs
+from recmem_bayes.core.functions import Abs
 from recmem_bayes.core.likelihood import Likelihood
 
 
@@ -38,7 +38,7 @@ class Density:
     def is_smooth(self) -> bool:
         """Whether the equations have no corners."""
         model = self.coordinates.likelihood
-        return not any(equation.has(Abs) for tree in (*model.rates, *model.cells) for equation in tree)
+        return not any(equation.has(Abs) for equation in model.equations)
 
     def for_sampler(self) -> Function:
         """The log joint density and its gradient, at points that are measured from the start."""

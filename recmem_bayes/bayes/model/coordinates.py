@@ -17,32 +17,32 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy
 
 from recmem_bayes.base.arrays import Floats
-from recmem_bayes.core.equations import Logistic, OneMinusExp, Phi
-from recmem_bayes.core.fisher import Point, Run, runs
+from recmem_bayes.base.errors import RecmemError
+from recmem_bayes.core import links
+from recmem_bayes.core.fisher import LikelihoodAt, SetGroup, set_groups
 from recmem_bayes.core.likelihood import Likelihood
-from recmem_bayes.core.logspace import ARRAYS, Backend
-from recmem_bayes.core.restrictions import Parameter
+from recmem_bayes.core.logspace import ARRAYS, Array, Backend
+from recmem_bayes.core.parameters import Parameter
+from recmem_bayes.core.strengths import Tails
 
-_LINKS = (Phi, Logistic, OneMinusExp, sympy.exp)
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
-_Line = tuple[sympy.Expr, sympy.Expr]
 
 
 class Placed(NamedTuple):
     """A point, and the log Jacobian of the way to it: a term per shared parameter, and the criteria's."""
 
-    point: Point
-    of_shared: dict[str, Any]
-    of_criteria: Any
+    point: LikelihoodAt
+    of_shared: dict[str, Array]
+    of_criteria: Array
 
     @property
-    def log_jacobian(self) -> Any:
+    def log_jacobian(self) -> Array:
         """log |∂parameters / ∂coordinates|."""
         return sum(self.of_shared.values()) + self.of_criteria
 
@@ -66,21 +66,27 @@ class UnconstrainingMap:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The number of chains, and of criteria in each."""
-        return len(self.likelihood.chains), self.likelihood.layout.width - 1
+        """The number of sets, and of criteria in each."""
+        sizes = {len(each.criteria) for each in self.likelihood.criterion_sets}
+        if len(sizes) > 1:
+            raise RecmemError(
+                f"One posterior cannot hold scales of different lengths ({self.likelihood.layout}). "
+                "Sample the people of each scale on their own."
+            )
+        return len(self.likelihood.criterion_sets), max(sizes, default=1)
 
     @property
     def middle(self) -> int:
-        """The position in a chain of the criterion that the others are measured from."""
+        """The position in a set of the criterion that the others are measured from."""
         return self.shape[1] // 2
 
     @cached_property
     def labels(self) -> list[str]:
         """A name for each coordinate: its parameter's, or "c1..c2" for the gap between two criteria."""
         labels = [parameter.name for parameter in self.likelihood.shared]
-        for chain in self.likelihood.chains:
-            gaps = ["..".join(pair) for pair in itertools.pairwise(chain.criteria)]
-            labels += [*gaps[: self.middle], chain.criteria[self.middle], *gaps[self.middle :]]
+        for each in self.likelihood.criterion_sets:
+            gaps = ["..".join(pair) for pair in itertools.pairwise(each.criteria)]
+            labels += [*gaps[: self.middle], each.criteria[self.middle], *gaps[self.middle :]]
         return labels
 
     @cached_property
@@ -98,9 +104,11 @@ class UnconstrainingMap:
 
     def link(self, parameter: Parameter) -> str:
         """How a shared parameter follows from its coordinate: "Phi", "softplus", "exp" or "linear"."""
-        ends = math.isfinite(parameter.low) + (math.isfinite(parameter.high) or bool(parameter.below))
+        ends = math.isfinite(parameter.low) + (
+            math.isfinite(parameter.high) or bool(parameter.upper_neighbours)
+        )
         if ends == 1:
-            return "softplus" if parameter.name in self._shifts else "exp"
+            return "softplus" if parameter.name in self.likelihood.shifts else "exp"
         return "Phi" if ends else "linear"
 
     def remoteness(self, x: Floats) -> Floats:
@@ -117,11 +125,11 @@ class UnconstrainingMap:
                 furthest = np.maximum(furthest, np.ptp(logs, axis=0) / 2 / 22)
         return furthest
 
-    def place(self, x: Any, backend: Backend = ARRAYS) -> Placed:
+    def place(self, x: Array, backend: Backend = ARRAYS) -> Placed:
         """The parameters at coordinates `x`, whose axes are (coordinate, …)."""
         shared, jacobians = self.shared(x, backend)
-        if not self.likelihood.chains:
-            return Placed(Point(self.likelihood, shared, None, backend), jacobians, 0.0)
+        if not self.likelihood.criterion_sets:
+            return Placed(LikelihoodAt(self.likelihood, shared, None, backend), jacobians, 0.0)
         xp, total = backend.xp, 0.0
         batch = [x.shape[axis] for axis in range(1, x.ndim)]
         u = x[len(shared) :].reshape((*self.shape, *batch))
@@ -131,22 +139,24 @@ class UnconstrainingMap:
             gaps = backend.softplus(u)
             total = xp.where(is_gap, u - gaps, 0).sum(axis=(0, 1))
             u = (spread * xp.where(is_gap, gaps, u)[:, None]).sum(axis=2)
-        parts = [self.criteria(run, shared, u[run.chains], backend) for run in runs(self.likelihood)]
+        parts = [
+            self.criteria(group, shared, u[group.sets], backend) for group in set_groups(self.likelihood)
+        ]
         total = total + sum(jacobian.sum(axis=(0, 1)) for _, jacobian in parts)
         criteria = xp.concatenate([values for values, _ in parts])
-        return Placed(Point(self.likelihood, shared, criteria, backend), jacobians, total)
+        return Placed(LikelihoodAt(self.likelihood, shared, criteria, backend), jacobians, total)
 
     def values(self, x: Floats) -> dict[str, Floats]:
         """Each free parameter at coordinates `x`, whose axes here are (…, coordinate)."""
         with np.errstate(all="ignore"):
             return self.place(np.moveaxis(x, -1, 0)).point.named
 
-    def shared(self, x: Any, backend: Backend = ARRAYS) -> tuple[dict[str, Any], dict[str, Any]]:
+    def shared(self, x: Array, backend: Backend = ARRAYS) -> tuple[dict[str, Array], dict[str, Array]]:
         """The shared parameters, and the log derivative of each by its own coordinate."""
-        values: dict[str, Any] = {}
-        jacobians: dict[str, Any] = {}
+        values: dict[str, Array] = {}
+        jacobians: dict[str, Array] = {}
         for at, parameter in enumerate(self.likelihood.shared):
-            tops = [values[name] for name in parameter.below]
+            tops = [values[name] for name in parameter.upper_neighbours]
             tops += [parameter.high] if math.isfinite(parameter.high) else []
             high = functools.reduce(backend.xp.minimum, tops) if tops else None
             values[parameter.name], jacobians[parameter.name] = _ranged(
@@ -157,15 +167,17 @@ class UnconstrainingMap:
             jacobians[name] = jacobians[name] + backend.log(unit)
         return values, jacobians
 
-    def criteria(self, run: Run, shared: Mapping[str, Any], u: Any, backend: Backend = ARRAYS) -> Any:
-        """A run's criteria, and log |∂criterion/∂u|, at positions `u` that rise from lenient to strict."""
+    def criteria(
+        self, group: SetGroup, shared: Mapping[str, Array], u: Array, backend: Backend = ARRAYS
+    ) -> Array:
+        """A group's criteria, and log |∂criterion/∂u|, at positions `u` that rise from lenient to strict."""
         xp, bias = backend.xp, self.likelihood.bias
         assert bias is not None
         u = -u if self.likelihood.lenient else u
         if math.isfinite(bias.low) or math.isfinite(bias.high):
             link = "Phi" if math.isfinite(bias.low) and math.isfinite(bias.high) else "exp"
             return _ranged(link, u, bias.low, bias.high if math.isfinite(bias.high) else None, backend)
-        lines = self._lines[run.rates]
+        lines = self._lines[group.rates]
         heavy = not self.plain and (not lines or any(slope.free_symbols for _, slope in lines))
         t, jacobian = (xp.sinh(u), xp.log(xp.cosh(u))) if heavy else (u, xp.zeros_like(u))
         if not lines:
@@ -176,7 +188,7 @@ class UnconstrainingMap:
         return backend.plain(centre) + t * backend.plain(step), jacobian + backend.log(step)
 
     def of_positions(self, u: Floats) -> tuple[Floats, Floats]:
-        """The coordinates of ordered positions (chain, criterion, point), and log |∂u/∂coordinates|."""
+        """The coordinates of ordered positions (set, criterion, point), and log |∂u/∂coordinates|."""
         gaps = np.diff(u, axis=1)
         slopes = np.log(-np.expm1(-gaps))
         x = np.insert(gaps + slopes, self.middle, u[:, self.middle], axis=1)
@@ -190,53 +202,16 @@ class UnconstrainingMap:
         return 1.0 * (column == self.middle) + above - below
 
     @cached_property
-    def _lines(self) -> dict[Any, list[_Line]]:
-        """For each run's equations, the intercept and slope of every link that is a line in the bias."""
-        found = {}
-        for run in runs(self.likelihood):
-            assert self.likelihood.bias is not None
-            bias = sympy.Symbol(self.likelihood.bias.name)
-            rates = [self.likelihood.rate(tree) for tree in run.trees[0]]
-            links = {link.args[0] for rate in rates for link in rate.atoms(*_LINKS)}
-            found[run.rates] = [
-                (z.xreplace({bias: sympy.S.Zero}), z.diff(bias))
-                for z in sorted(links, key=sympy.default_sort_key)
-                if z.has(bias) and not z.diff(bias).has(bias)
-            ]
-        return found
+    def _lines(self) -> dict[tuple[Tails, ...], list[links.Line]]:
+        """For each group's equations, the links that are lines in the bias."""
+        return {group.rates: self.likelihood.lines(group.trees[0]) for group in set_groups(self.likelihood)}
 
-    @cached_property
-    def _shifts(self) -> set[str]:
-        """The parameters that occur only inside links, linearly, and leave their slopes alone."""
-        equations = sympy.Tuple(*itertools.chain(*self.likelihood.rates, *self.likelihood.cells))
-        links = [link for link in equations.atoms(*_LINKS) if not link.args[0].has(*_LINKS)]
-        others = equations.xreplace({link: sympy.Dummy() for link in links}).free_symbols
-        others |= {symbol for lines in self._lines.values() for _, b in lines for symbol in b.free_symbols}
-        others |= {
-            symbol for link in links for symbol in link.free_symbols if link.args[0].diff(symbol).has(symbol)
-        }
-        return {parameter.name for parameter in self.likelihood.shared} - {s.name for s in others}
-
-    @cached_property
-    def _units(self) -> dict[str, sympy.Expr]:
-        """The model's own units, or else for each shift the amount that moves the links' line by 1."""
-        if self.plain or self.likelihood.scale:
-            return {} if self.plain else dict(self.likelihood.scale)
-        shared, units = self.likelihood.shared, {}
-        ordered = {name for p in shared if p.below for name in (p.name, *p.below)}
-        for parameter, lines in itertools.product(shared, self._lines.values()):
-            free = (parameter.low, parameter.high) == (0, math.inf) and parameter.name not in ordered
-            if not (free and parameter.name in self._shifts and any(b.free_symbols for _, b in lines)):
-                continue
-            moves = [(a.diff(sympy.Symbol(parameter.name)), b) for a, b in lines]
-            across = sympy.Add(*((a * d - c * b) ** 2 for (a, b), (c, d) in itertools.combinations(moves, 2)))
-            unit = sympy.sqrt(sympy.Add(*(b**2 for _, b in lines)) / across)
-            if across != 0 and not {symbol.name for symbol in unit.free_symbols} & self._shifts:
-                units[parameter.name] = unit
-        return units
+    @property
+    def _units(self) -> Mapping[str, sympy.Expr]:
+        return {} if self.plain else self.likelihood.units
 
 
-def _ranged(link: str, x: Any, low: float, high: Any, backend: Backend) -> tuple[Any, Any]:
+def _ranged(link: str, x: Array, low: float, high: Array, backend: Backend) -> tuple[Array, Array]:
     """A value that rises with `x` from `low` to `high` (None if endless), and the log of its derivative."""
     xp = backend.xp
     if link == "linear":

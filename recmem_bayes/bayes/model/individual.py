@@ -15,7 +15,7 @@ from recmem_bayes.bayes.model.people import Estimable, estimable_parts
 from recmem_bayes.bayes.model.priors import Priors
 from recmem_bayes.bayes.model.variables import cell_coords, unused_name, variables
 from recmem_bayes.core.data import Data
-from recmem_bayes.core.fisher import Point
+from recmem_bayes.core.fisher import LikelihoodAt
 from recmem_bayes.core.likelihood import Likelihood
 
 # Of each coordinate that keeps no Jeffreys prior and was given no other. It is about the Jeffreys prior's.
@@ -64,12 +64,12 @@ def build(
     return built
 
 
-def jeffreys(point: Point, trials: Any) -> Any:
+def jeffreys(point: LikelihoodAt, trials: Any) -> Any:
     """The log of the unnormalised Jeffreys density."""
     return 0.5 * point.log_det(trials)
 
 
-def observe(point: Point, counts: Ints, people: tuple[str, ...]) -> Any:
+def observe(point: LikelihoodAt, counts: Ints, people: tuple[str, ...]) -> Any:
     """Add the parameters and the observed counts to the current model. Returns the trials, (tree, …)."""
     model, built = point.likelihood, pm.modelcontext(None)
     for variable in variables(model):

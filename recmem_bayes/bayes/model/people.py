@@ -6,17 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recmem_bayes.base.arrays import Floats, Ints, stream
+from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.design import Design
-from recmem_bayes.core.fisher import NEVER, log_probabilities
+from recmem_bayes.core.identify import require_possible, why_unidentified
 from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.core.likelihood import likelihood as apply_model
-from recmem_bayes.core.predictions import probabilities
-
-_STEP, _LEAST_SINGULAR_VALUE = 1e-5, 1e-8
 
 
 class Estimable(NamedTuple):
@@ -65,41 +61,9 @@ def estimable_parts(whole: Likelihood, data: Data) -> list[Estimable | str]:
     return found
 
 
-def require_identified(model: Likelihood, design: Design) -> None:
+def require_identified(likelihood: Likelihood, design: Design) -> None:
     """Refuse a design whose cells do not move independently with every parameter, where det I is zero."""
-    if not model.free:
-        raise RecmemError(f"{model.model.name} has no free parameter, and so no prior or posterior.")
-    if not _identifies(model, tuple(trials > 0 for trials in design.trials)):
-        raise RecmemError(
-            f"this design ({design}) cannot identify the {len(model.free)} parameters of {model.model.name}."
-        )
-
-
-def require_possible(model: Likelihood, counts: Ints) -> None:
-    """Refuse responses in a cell to which the model gives no probability at all."""
-    if (clash := _impossible(model) & (counts > 0)).any():
-        tree, category = np.argwhere(clash)[0][-2:]
-        at = model.layout.trees[tree]
-        raise RecmemError(
-            f"{model.model.name} rules out the response {at.categories[category]!r} to {at.label}."
-        )
-
-
-@lru_cache(maxsize=256)
-def _impossible(model: Likelihood) -> np.ndarray:
-    coordinates = UnconstrainingMap(model)
-    if not model.free:
-        return ~model.layout.cells
-    return log_probabilities(model, coordinates.values(coordinates.start)) < NEVER / 2
-
-
-@lru_cache(maxsize=1024)
-def _identifies(model: Likelihood, used: tuple[bool, ...]) -> bool:
-    coordinates = UnconstrainingMap(model)
-    points = coordinates.start + stream(0).normal(0, 0.7, (16, 1, coordinates.size))
-    up, down = (
-        probabilities(model, coordinates.values(points + step * np.eye(coordinates.size)))[:, :, list(used)]
-        for step in (_STEP, -_STEP)
-    )
-    slopes = np.nan_to_num(up - down).reshape(len(points), coordinates.size, -1) / (2 * _STEP)
-    return bool(np.linalg.matrix_rank(slopes, _LEAST_SINGULAR_VALUE).max() == coordinates.size)
+    if not likelihood.free:
+        raise RecmemError(f"{likelihood.model.name} has no free parameter, and so no prior or posterior.")
+    if reason := why_unidentified(likelihood, tuple(trials > 0 for trials in design.trials)):
+        raise RecmemError(reason)

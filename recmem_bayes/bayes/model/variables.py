@@ -1,13 +1,19 @@
 """How free parameters appear in a PyMC model and in a DataTree: as variables with named dimensions."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
-from recmem_bayes.core.likelihood import Likelihood
+import numpy as np
+
+from recmem_bayes.core.layout import BINARY
+from recmem_bayes.core.likelihood import Column, Likelihood
+from recmem_bayes.core.logspace import ARRAYS, Array, Backend
+from recmem_bayes.core.parameters import Source, value_of
 
 
 class Variable(NamedTuple):
-    """A parameter of the model, with the free parameter that it equals under each label of its `dim`.
+    """A parameter of the model, with what it equals under each label of its `dim`.
 
     One that is the same in all conditions has no `dim`. `columns` are its names in tables.
     """
@@ -15,33 +21,46 @@ class Variable(NamedTuple):
     name: str
     dim: str | None
     labels: tuple[str, ...]
-    sources: tuple[str | float, ...]
+    sources: tuple[Source, ...]
     columns: tuple[str, ...]
 
-    def gather(self, values: Mapping[str, Any], xp: Any) -> Any:
+    def gather(self, values: Mapping[str, Array], xp: ModuleType) -> Array:
         """Its array, with `dim` last, given each free parameter's."""
-        blank = xp.zeros_like(next(iter(values.values())))
-        arrays = [values[source] if isinstance(source, str) else blank + source for source in self.sources]
+        blank, backend = xp.zeros_like(next(iter(values.values()))), _backend(xp)
+        arrays = [
+            values[each] if isinstance(each, str) else blank + value_of(each, values, backend)
+            for each in self.sources
+        ]
         return xp.stack(arrays, axis=-1) if self.dim else arrays[0]
+
+
+def _backend(xp: ModuleType) -> Backend:
+    if xp is np:
+        return ARRAYS
+    from recmem_bayes.bayes.model.backend import TENSORS  # Opening a posterior loads no PyTensor.
+
+    return TENSORS
 
 
 def variables(likelihood: Likelihood) -> list[Variable]:
     """The parameters that are not fixed throughout, then the criteria."""
-    grouped: dict[str, list[str]] = {}
-    for column in likelihood.reported:
-        grouped.setdefault(column.partition("[")[0], []).append(column)
+    grouped: dict[str, list[Column]] = {}
+    for column in likelihood.columns[: len(likelihood.reported)]:
+        grouped.setdefault(column.term.stem, []).append(column)
     found = []
     for name, columns in grouped.items():
-        sources = tuple(likelihood.reported[column] for column in columns)
-        labels = tuple(column.partition("[")[2][:-1] for column in columns)
+        terms, sources = zip(*columns, strict=True)
+        labels = tuple(term.condition for term in terms)
         dim = unused_name(
             likelihood, "condition" if labels == likelihood.layout.conditions else f"{name}_condition"
         )
-        if any(isinstance(source, str) for source in sources):
-            found.append(Variable(name, dim if any(labels) else None, labels, sources, tuple(columns)))
+        if not all(isinstance(source, float) for source in sources):
+            found.append(
+                Variable(name, dim if any(labels) else None, labels, sources, tuple(map(str, terms)))
+            )
     if likelihood.bias:
         layout, criteria = likelihood.layout, likelihood.criteria
-        by_level = layout.kind == "binary" and len(criteria) == len(layout.levels)
+        by_level = layout.task == BINARY and len(criteria) == len(layout.levels)
         dim, labels = ("bias", layout.levels) if by_level else ("criterion", criteria)
         found.append(Variable(likelihood.bias.name, unused_name(likelihood, dim), labels, criteria, criteria))
     return found

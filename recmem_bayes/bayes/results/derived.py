@@ -7,11 +7,11 @@ import numpy as np
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
 from recmem_bayes.core.design import OLD
-from recmem_bayes.core.fisher import log_probabilities, runs
+from recmem_bayes.core.fisher import log_probabilities, set_groups
 from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.core.measures import area, roc_measures
 from recmem_bayes.core.numeric import evaluate
-from recmem_bayes.core.predictions import curve, rates_above
+from recmem_bayes.core.predictions import curve, roc_points
 
 MEASURES = ("d_prime", "d_a", "z_slope", "auc")
 _POSITIONS = np.linspace(-8, 8, 49)[:, None]
@@ -35,7 +35,7 @@ def predicted(
         "counts": np.where(known | (trials == 0)[:, None], replicas, np.nan).astype(kind),
         "loglik": np.where(counts > 0, counts * log_cells, 0).sum(axis=-1),
     }
-    return found if model.layout.kind == "trees" else found | measures(model, values, cells)
+    return found | measures(model, values, cells) if model.layout.is_roc else found
 
 
 def measures(model: Likelihood, values: Mapping[str, Floats], cells: Floats) -> dict[str, Floats]:
@@ -43,28 +43,25 @@ def measures(model: Likelihood, values: Mapping[str, Floats], cells: Floats) -> 
 
     `auc` is the area under the model's whole curve. The others are those of its predicted points.
     """
-    layout, rates, found = model.layout, rates_above(cells), []
+    layout, found = model.layout, []
     for condition in layout.conditions:
-        old = [tree for tree in layout.of(OLD) if layout.trees[tree].condition == condition]
-        false_alarms, hits = (
-            rates[..., trees, :].reshape(*rates.shape[:-2], -1)
-            for trees in (list(map(layout.lures, old)), old)
-        )
-        found.append(roc_measures(false_alarms, hits) | {"auc": _area_under_curve(model, values, old[0])})
+        old = next(tree for tree in layout.of(OLD) if layout.trees[tree].condition == condition)
+        area_under_curve = _area_under_curve(model, values, old)
+        found.append(roc_measures(*roc_points(layout, cells, condition)) | {"auc": area_under_curve})
     return {name: np.stack([each[name] for each in found], axis=-1) for name in MEASURES}
 
 
 def _area_under_curve(model: Likelihood, values: Mapping[str, Floats], old: int) -> Floats:
     """By the trapezoid rule, with Richardson's correction where the curve is smooth."""
-    if model.bias is None:
+    if model.bias is None or model.cells[old]:
         return area(*curve(model, values, old))
     shape = np.shape(values[model.free[0]])
     shared = {parameter.name: np.ravel(values[parameter.name]) for parameter in model.shared}
-    run = next(run for run in runs(model) if old in run.trees)
+    group = next(group for group in set_groups(model) if old in group.trees)
     with np.errstate(all="ignore"):
-        at = shared | {model.bias.name: UnconstrainingMap(model).criteria(run, shared, _POSITIONS)[0]}
+        at = shared | {model.bias.name: UnconstrainingMap(model).criteria(group, shared, _POSITIONS)[0]}
     blank = np.zeros((len(_POSITIONS), int(np.prod(shape))))
-    rates = [evaluate(model.rates[tree][0], at) + blank for tree in (model.layout.lures(old), old)]
+    rates = [evaluate(model.rate(tree), at) + blank for tree in (model.layout.lures(old), old)]
 
     def trapezoids(step: int) -> Floats:
         x, y = (np.pad(rate[::-step], [(1, 1), (0, 0)], constant_values=(0, 1)) for rate in rates)

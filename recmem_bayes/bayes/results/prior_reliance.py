@@ -21,7 +21,7 @@ from recmem_bayes.bayes.results.datatree import (
     with_people,
 )
 from recmem_bayes.bayes.results.verdict import NAMED_PEOPLE
-from recmem_bayes.core.restrictions import Parameter
+from recmem_bayes.core.parameters import Parameter
 
 _TAIL = 0.05
 # A third of a normal likelihood's drop: the data then hold under a third of the posterior's precision.
@@ -99,7 +99,7 @@ def _of_parameter(parameter: Parameter, draws: Floats, loglik: Floats) -> Iterat
         ranked.mean() - end.mean() < _LEAST_DROP for end in (ranked[:tail], ranked[-tail:])
     )
     # Data that put a parameter at an end of its range have bounded it, if they rule out the other end.
-    endless_above = math.isinf(parameter.high) and not parameter.below
+    endless_above = math.isinf(parameter.high) and not parameter.upper_neighbours
     if (open_below and (open_above or math.isinf(parameter.low))) or (open_above and endless_above):
         yield PRIOR_DECIDES
     if endless_above or math.isinf(parameter.low):

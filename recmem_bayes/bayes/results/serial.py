@@ -1,65 +1,90 @@
-"""Models and layouts as JSON, so that a saved posterior needs no other file. Reading it runs no code."""
+"""A model and its layout as JSON, so that a saved posterior needs no other file. Reading it runs no code.
 
-import dataclasses
+Format 2 is `{"format": 2, "name": …, "model": …, "layout": …}`. `model` holds the documented keys of a model
+file, with equations and restrictions as text, and `layout` is `Layout.definition`. No class or field of the
+code is named in it. Every format that a release has written must stay readable.
+"""
+
 import json
-from collections.abc import Mapping
-from typing import Any
+import math
+from typing import Any, TypeAlias
 
-import sympy
+from recmem_bayes.core.layout import BINARY, NEW, OLD, RATINGS, TREES, Layout, numbered
+from recmem_bayes.core.model import Model
 
-from recmem_bayes.core.design import Layout, Tree
-from recmem_bayes.core.model import Curve, Model
-from recmem_bayes.core.numeric import NUMPY
-from recmem_bayes.core.restrictions import Restriction, Term
+FORMAT = 2
+Json: TypeAlias = Any
 
-FORMAT = 1  # saved posteriors must stay readable: renaming a class or field needs a new one, and a migration
-_FUNCTIONS = (sympy.Add, sympy.Mul, *NUMPY)
-_CLASSES = {kind.__name__: kind for kind in (Model, Curve, Layout, Tree, Restriction, Term, *_FUNCTIONS)}
-_MAKERS: dict[str, Any] = _CLASSES | {
-    "Symbol": lambda name: sympy.Symbol(name),
-    "Rational": lambda top, bottom: sympy.Rational(int(top), int(bottom)),
-    "Float": lambda value: sympy.Float(float(value)),
-    "tuple": lambda *items: items,
-    "dict": lambda *pairs: dict(pairs),
-}
+_FORMAT_1_CALLS = {"Phi": "Phi", "Logistic": "logistic", "Log": "log", "Abs": "abs", "exp": "exp"}
+_FORMAT_1_SIGNS = {"Add": " + ", "Mul": "*", "Pow": "**", "Rational": "/"}
 
 
-def dumps(value: Any) -> str:
-    """`value` as JSON. Each compound value is a list: its kind, then its parts or its fields by name."""
-    return json.dumps({"format": FORMAT, "value": _encode(value)}, separators=(",", ":"))
+def dumps(source: tuple[Model, Layout]) -> str:
+    """The model and the layout as JSON."""
+    model, layout = source
+    stored = {
+        "format": FORMAT,
+        "name": model.name,
+        "model": model.definition(),
+        "layout": layout.definition(),
+    }
+    return json.dumps(stored, separators=(",", ":"), default=dict)
 
 
-def loads(text: str) -> Any:
-    """The value that `dumps` wrote."""
+def loads(text: str) -> tuple[Model, Layout]:
+    """The model and the layout that `dumps` wrote, in this release or an earlier one."""
     stored = json.loads(text)
-    if stored["format"] != FORMAT:
+    if stored["format"] == 1:
+        stored = _from_format_1(*_plain(stored["value"]))
+    elif stored["format"] != FORMAT:
         raise ValueError(f"it has format {stored['format']}, which needs a later version of recmem-bayes")
-    return _decode(stored["value"])
+    return Model.define(stored["name"], **stored["model"]), Layout.define(stored["layout"])
 
 
-def _encode(value: Any) -> Any:
-    if isinstance(value, sympy.Symbol):
-        return ["Symbol", value.name]
-    if isinstance(value, sympy.Rational):
-        return ["Rational", value.p, value.q]
-    if isinstance(value, sympy.Basic):
-        return ["Float", float(value)] if value.is_Atom else [type(value).__name__, *map(_encode, value.args)]
-    if dataclasses.is_dataclass(value):
-        return [
-            type(value).__name__,
-            {f.name: _encode(getattr(value, f.name)) for f in dataclasses.fields(value)},
-        ]
-    if isinstance(value, Mapping):
-        return ["dict", *map(_encode, value.items())]
-    return ["tuple", *map(_encode, value)] if isinstance(value, tuple | list) else value
-
-
-def _decode(value: Any) -> Any:
+def _plain(value: Json) -> Json:
+    """Format 1 has a compound value as a list: its kind, then its parts or fields. Equations become text."""
     if not isinstance(value, list):
         return value
-    if len(value) == 2 and isinstance(value[1], dict):
-        return _CLASSES[value[0]](**{name: _decode(part) for name, part in value[1].items()})
-    maker, parts = _MAKERS[value[0]], [_decode(part) for part in value[1:]]
-    if maker in _FUNCTIONS and not all(isinstance(part, sympy.Basic) for part in parts):
-        raise ValueError("an equation holds something other than names and numbers")
-    return maker(*parts)
+    kind, *parts = value
+    if len(parts) == 1 and isinstance(parts[0], dict):
+        return {name: _plain(field) for name, field in parts[0].items()}
+    parts = [_plain(part) for part in parts]
+    if kind in ("tuple", "dict"):
+        return parts if kind == "tuple" else dict(parts)
+    if kind in _FORMAT_1_CALLS:
+        return f"{_FORMAT_1_CALLS[kind]}({parts[0]})"
+    if kind == "Symbol" or (kind == "Float" and math.isinf(parts[0])):
+        return parts[0]
+    return f"({parts[0]!r})" if kind == "Float" else f"({_FORMAT_1_SIGNS[kind].join(map(str, parts))})"
+
+
+def _from_format_1(model: Json, layout: Json) -> Json:
+    keys = {
+        key: model[key] for key in ("title", "shared", "aliases", "references", "default_for", "contains")
+    }
+    keys["restrictions"] = list(dict.fromkeys(restriction["text"] for restriction in model["restrictions"]))
+    if curve := model["curve"]:
+        keys |= {
+            "hit": curve["hit"],
+            "false_alarm": curve["false_alarm"],
+            "bias": {curve["bias"]: curve["bounds"]},
+        }
+    elif model["trees"]:
+        own, cells = model["trees"]
+        keys["trees"] = {
+            tree["stimulus"]: dict(zip(tree["categories"], row, strict=True))
+            for tree, row in zip(own["trees"], cells, strict=True)
+        }
+    else:
+        keys["ratings"] = model["ratings"]
+    trees = [tree | {"task": _format_1_task(layout["trees"])} for tree in layout["trees"]]
+    return {"name": model["name"], "model": keys, "layout": {"trees": trees}}
+
+
+def _format_1_task(trees: Json) -> str:
+    """Format 1 left the task to be told from the labels."""
+    scales = {tuple(tree["categories"]) for tree in trees}
+    if len(scales) > 1 or any(tree["stimulus"] not in (OLD, NEW) for tree in trees):
+        return TREES
+    (scale,) = scales
+    return BINARY if scale == (NEW, OLD) else RATINGS if scale == numbered(len(scale)) else TREES

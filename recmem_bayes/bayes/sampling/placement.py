@@ -12,7 +12,7 @@ from scipy import special
 
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
-from recmem_bayes.core.fisher import NEVER, Point, Run, runs
+from recmem_bayes.core.fisher import NEVER, LikelihoodAt, SetGroup, set_groups
 from recmem_bayes.core.numeric import evaluate
 
 # Positions are u = _REACH · logit(v), and v is found by halving (0, 1).
@@ -27,8 +27,8 @@ def propose_criteria(
     coordinates: UnconstrainingMap, x: Floats, trials: tuple[int, ...], rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Rows of shared coordinates `x` with criteria's appended, and the log density of those."""
-    chains, size = coordinates.shape
-    candidates = chains + 1 if chains > 2 and size > 1 else 1
+    sets, size = coordinates.shape
+    candidates = sets + 1 if sets > 2 and size > 1 else 1
     shared = coordinates.shared(np.tile(x.T, candidates))[0]
     u, log_densities = _positions(coordinates, shared, trials, candidates * len(x), rng)
     if candidates > 1:
@@ -44,20 +44,20 @@ def _positions(
     count: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
-    """Positions with the axes (chain, criterion, point), and each chain's log density."""
-    chains, size = coordinates.shape
+    """Positions with the axes (set, criterion, point), and each set's log density."""
+    sets, size = coordinates.shape
     if size == 1:
-        along, log_densities = rng.random((chains, 1, count)), np.zeros((chains, count))
+        along, log_densities = rng.random((sets, 1, count)), np.zeros((sets, count))
     else:
-        gaps = rng.dirichlet(np.full(size + 1, 0.5), (chains, count)).transpose(0, 2, 1)
+        gaps = rng.dirichlet(np.full(size + 1, 0.5), (sets, count)).transpose(0, 2, 1)
         constant = special.gammaln((size + 1) / 2) - (size + 1) / 2 * math.log(math.pi)
         along, log_densities = gaps[:, :-1].cumsum(axis=1), constant - np.log(gaps).sum(axis=1) / 2
     u = np.empty(along.shape)
-    for run in runs(coordinates.likelihood):
-        shares = np.array(trials)[run.trees] / sum(trials)
-        for chain, own in enumerate(shares, run.chains.start):
-            u[chain], log_slopes = _locate(coordinates, run, shared, own, along[chain])
-            log_densities[chain] += log_slopes.sum(axis=0)
+    for group in set_groups(coordinates.likelihood):
+        shares = np.array(trials)[group.trees] / sum(trials)
+        for at, own in enumerate(shares, group.sets.start):
+            u[at], log_slopes = _locate(coordinates, group, shared, own, along[at])
+            log_densities[at] += log_slopes.sum(axis=0)
     return u, log_densities
 
 
@@ -70,15 +70,15 @@ def _choose(
     candidates: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
-    """Keep one of each chain's candidates, since the unevenness of many scales' weights would multiply.
+    """Keep one of each set's candidates, since the unevenness of many scales' weights would multiply.
 
     Each is weighed by its own block of det I. That density over the candidates' mean weight then stands
     in for the proposal's, which leaves every importance weight unbiased.
     """
     model = coordinates.likelihood
-    placed = [coordinates.criteria(run, shared, u[run.chains]) for run in runs(model)]
+    placed = [coordinates.criteria(group, shared, u[group.sets]) for group in set_groups(model)]
     criteria, log_slopes = (np.concatenate(parts) for parts in zip(*placed, strict=True))
-    blocks = Point(model, shared, criteria).log_det_of_scales(np.array(trials, dtype=float)[:, None])
+    blocks = LikelihoodAt(model, shared, criteria).log_det_of_scales(np.array(trials, dtype=float)[:, None])
     own = (blocks / 2 + log_slopes.sum(axis=1)).reshape(len(u), candidates, -1)
     log_weights = np.nan_to_num(own - log_densities.reshape(own.shape), nan=NEVER, posinf=NEVER, neginf=NEVER)
     kept = (log_weights + rng.gumbel(size=own.shape)).argmax(axis=1, keepdims=True)
@@ -88,9 +88,9 @@ def _choose(
 
 
 def _locate(
-    coordinates: UnconstrainingMap, run: Run, shared: dict[str, Floats], shares: Floats, along: Floats
+    coordinates: UnconstrainingMap, group: SetGroup, shared: dict[str, Floats], shares: Floats, along: Floats
 ) -> tuple[Floats, Floats]:
-    """The positions that lie the shares `along` of the way along a chain's curve, and log ∂along/∂u.
+    """The positions that lie the shares `along` of the way along a set's curve, and log ∂along/∂u.
 
     Each halving shares out an interval's probability by the lengths of its halves. The density is the
     product of those shares, so it is exact however roughly the lengths are measured.
@@ -100,8 +100,8 @@ def _locate(
 
     def curve(v: Floats) -> Floats:
         blank = np.zeros((len(v), along.shape[1]))
-        values = shared | {bias.name: coordinates.criteria(run, shared, _REACH * np.log(v / (1 - v)))[0]}
-        rates = np.array([evaluate(above, values) + blank for above, _ in run.rates])
+        values = shared | {bias.name: coordinates.criteria(group, shared, _REACH * np.log(v / (1 - v)))[0]}
+        rates = np.array([evaluate(above, values) + blank for above, _ in group.rates])
         angles = np.arcsin(np.sqrt(rates.clip(0, 1)))
         return angles if one_level else rates + _ANGLES * angles
 

@@ -68,7 +68,9 @@ def prior_of(share: Estimable, priors: Priors = ()) -> "Prior":
     """The prior for a design. It depends on the trees' shares of the trials, and not on their number."""
     common = math.gcd(*share.design.trials)
     trials = tuple(count // common for count in share.design.trials)
-    return _stored(density(share.likelihood, priors), trials, not priors and bool(share.likelihood.chains))
+    return _stored(
+        density(share.likelihood, priors), trials, not priors and bool(share.likelihood.criterion_sets)
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,15 @@
 """Old and new items, judged one at a time; and the trees of a tree model, which name no task."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from recmem_bayes.core.layout import BINARY, RATINGS, SOURCE_RATINGS, TREES, Tree
-from recmem_bayes.core.tasks.task import Task, either
+from recmem_bayes.core.tasks.task import Branch, Prediction, Task, either
+
+if TYPE_CHECKING:
+    from recmem_bayes.core.strengths import Strengths
 
 
 def _points(trees: Sequence[Tree]) -> str:
@@ -15,9 +21,14 @@ def _counted(trees: Sequence[Tree]) -> str:
     return f"{len(trees)} tree{'s' * (len(trees) > 1)} with {categories} categories"
 
 
+def _predict(strengths: Strengths, tree: Tree) -> Prediction:
+    """The criteria cut the item's own distribution."""
+    return Prediction((Branch(*strengths.tails(tree.stimulus), tuple(range(len(tree.categories)))),))
+
+
 TASKS = (
-    Task(BINARY, lambda trees: "yes/no responses"),
-    Task(RATINGS, lambda trees: f"{_points(trees)} ratings"),
-    Task(SOURCE_RATINGS, lambda trees: f"{_points(trees)} source ratings"),
+    Task(BINARY, lambda trees: "yes/no responses", _predict),
+    Task(RATINGS, lambda trees: f"{_points(trees)} ratings", _predict),
+    Task(SOURCE_RATINGS, lambda trees: f"{_points(trees)} source ratings", _predict),
     Task(TREES, _counted),
 )

@@ -1,10 +1,19 @@
 """Forced choice and ranking: one old item among new ones, or one new item among old ones."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from recmem_bayes.base.errors import RecmemError, whole_number
 from recmem_bayes.core.layout import NEW, OLD, Layout, Tree, numbered
-from recmem_bayes.core.tasks.task import Task, either
+from recmem_bayes.core.tasks.task import Prediction, Task, either
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+    from recmem_bayes.core.strengths import Strengths, Tails
 
 RANKING = "ranking"
 TARGET, LURE = "target", "lure"  # the stimulus: the one item that is to be found
@@ -28,4 +37,23 @@ def _describe(trees: Sequence[Tree]) -> str:
     )
 
 
-TASKS = (Task(RANKING, _describe),)
+def _predict(strengths: Strengths, tree: Tree) -> Prediction:
+    """Among m items, P(rank i) = C(m − 1, i − 1) ∫ (1 − F)^(m − i) · F^(i − 1) dH.
+
+    Finding the one new item is the mirror image, with the weakest item first.
+    """
+    others, last = tree.size - 1, len(tree.categories) - 1
+
+    def chance(ranks: range) -> Expr:
+        def given(old: Tails, new: Tails) -> Expr:
+            ahead, behind = new if tree.stimulus == TARGET else (old.below, old.above)
+            return sum(math.comb(others, rank) * ahead**rank * behind ** (others - rank) for rank in ranks)
+
+        return strengths.mean(OLD if tree.stimulus == TARGET else NEW, given)
+
+    cells = [*(chance(range(rank, rank + 1)) for rank in range(last)), chance(range(last, tree.size))]
+    # The sum is 1 but for the quadrature's error, which every trial would otherwise add to the fit.
+    return Prediction(cells=tuple(cell / sum(cells) for cell in cells))
+
+
+TASKS = (Task(RANKING, _describe, _predict),)

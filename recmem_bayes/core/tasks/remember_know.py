@@ -1,13 +1,20 @@
 """Remember/know judgments, with or without ratings of confidence."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
 from recmem_bayes.base.arrays import Ints
 from recmem_bayes.base.errors import whole_number
 from recmem_bayes.core.layout import MAX_CATEGORIES, NEW, OLD, Layout, Response, Tree, numbered
-from recmem_bayes.core.tasks.task import Task, answer_counts, cell_counts
+from recmem_bayes.core.tasks.task import Branch, Prediction, Task, answer_counts, cell_counts
+
+if TYPE_CHECKING:
+    from recmem_bayes.core.strengths import Strengths
 
 REMEMBER_KNOW = "remember_know"
 KNOW, REMEMBER = "know", "remember"
@@ -39,4 +46,27 @@ def _describe(trees: Sequence[Tree]) -> str:
     return "remember/know judgments" + " with ratings" * any(len(tree.categories) > 3 for tree in trees)
 
 
-TASKS = (Task(REMEMBER_KNOW, _describe),)
+def _predict(strengths: Strengths, tree: Tree) -> Prediction:
+    """Criteria on strength give the rating, or old and new. "Remember" has a chance at each strength.
+
+    A model's file may say what that chance is. Otherwise the account has one dimension: "remember" means a
+    strength above a criterion. Without ratings that is one more criterion, c2. With ratings it is r, which
+    varies from trial to trial with the standard deviation r_sd (Wixted and Stretch, 2004): a fixed one
+    could not give both judgments at several ratings.
+    """
+    chance, ranges, units = strengths.remember(tree.stimulus), {}, {}
+    if chance is None and len(tree.categories) == 3:
+        return Prediction((Branch(*strengths.tails(tree.stimulus), (0, 1, 2)),))
+    if chance is None:
+        chance = strengths.equation("Phi((strength - r) / r_sd)")
+        ranges = {"r": (-math.inf, math.inf), "r_sd": (0.0, math.inf)}
+        units = {"r": strengths.equation("sqrt(1 + r_sd**2)")}
+    places = {
+        answer: [at for at, response in enumerate(tree.responses) if response.answer in (NEW, answer)]
+        for answer in (REMEMBER, KNOW)
+    }
+    branches = zip(strengths.divided(tree.stimulus, chance), places.values(), strict=True)
+    return Prediction(tuple(Branch(*tails, tuple(at)) for tails, at in branches), ranges=ranges, units=units)
+
+
+TASKS = (Task(REMEMBER_KNOW, _describe, _predict),)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,47 @@ from numpy.typing import ArrayLike
 from recmem_bayes.base.arrays import Ints
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.core.layout import Tree, as_counts
+
+if TYPE_CHECKING:  # Data and designs load no SymPy.
+    from sympy import Expr
+
+    from recmem_bayes.core.parameters import Bounds
+    from recmem_bayes.core.strengths import Bias, Strengths
+
+
+class Branch(NamedTuple):
+    """A share of a tree's trials, which the criteria divide by strength.
+
+    Attributes:
+        above: The chance of this branch with a strength above a criterion, in terms of the bias parameter.
+        below: The same below it. The two add up to the chance of the branch.
+        categories: The response for each interval between criteria, from the weakest up.
+    """
+
+    above: Expr
+    below: Expr
+    categories: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A tree's probabilities, in the model's own parameters.
+
+    Attributes:
+        branches: Where there are criteria. Each response gets the sum of what the branches send it.
+        cells: Or else each category's probability, written out.
+        criteria: The symbols of any criteria that `cells` hold, from `Strengths.criteria`.
+        bias: The criteria's name and range, if they are not those of the model's bias parameter.
+        ranges: Parameters that the task adds to the model's.
+        units: Natural units for some of those: see `links.units`.
+    """
+
+    branches: tuple[Branch, ...] = ()
+    cells: tuple[Expr, ...] = ()
+    criteria: tuple[Expr, ...] = ()
+    bias: Bias | None = None
+    ranges: Mapping[str, Bounds] = field(default_factory=dict)
+    units: Mapping[str, Expr] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -20,10 +62,17 @@ class Task:
     Attributes:
         name: What its trees carry as their `task`, and model files name in `default_for`.
         describe: A phrase for some of its trees, such as "6-point ratings".
+        predict: A tree's probabilities, given an ROC model's two distributions of strength. None if only
+            models with written trees can predict the task.
+        rules: The decision rules that a model file may name for it.
+        covers: For each category of a tree, the categories of a written tree that add up to it.
     """
 
     name: str
     describe: Callable[[Sequence[Tree]], str]
+    predict: Callable[[Strengths, Tree], Prediction] | None = None
+    rules: tuple[str, ...] = ()
+    covers: Callable[[Tree], list[tuple[str, ...]]] = lambda tree: [(label,) for label in tree.categories]
 
 
 def either(values: Iterable[object]) -> str:
