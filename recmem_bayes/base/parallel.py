@@ -1,22 +1,24 @@
-"""Pieces of work spread over cores, with a progress bar."""
+"""Pieces of work spread over cores."""
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import joblib
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from recmem_bayes.base.errors import RecmemError, whole_number
+from recmem_bayes.base.progress import progress as progress
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+Scheduler: TypeAlias = "Client | str | None"  # a Dask client, or its scheduler's address
 T = TypeVar("T")
-_QUIET_SECONDS = 0.5
-_one_bar = threading.Lock()
-_client: ContextVar[Any] = ContextVar("client", default=None)
+_client: ContextVar["Client | None"] = ContextVar("client", default=None)
 # In a worker's thread, an event for each `spread` that it works for, set once that wants no more results.
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
@@ -28,7 +30,7 @@ def workers(jobs: int | None) -> int:
     return joblib.cpu_count() if jobs is None else whole_number("jobs", jobs, 1, 4096)
 
 
-def spread(function: Callable[..., T], pieces: Iterable[tuple[Any, ...]], jobs: int | None) -> Iterator[T]:
+def spread(function: Callable[..., T], pieces: Iterable[tuple[object, ...]], jobs: int | None) -> Iterator[T]:
     """`function(*piece)` for each piece, in order.
 
     The work runs on threads, which suits kernels that release the GIL, or inside `cluster` on Dask.
@@ -41,18 +43,30 @@ def spread(function: Callable[..., T], pieces: Iterable[tuple[Any, ...]], jobs: 
     return _on_threads(function, listed, count)
 
 
+def spread_nested(function: Callable[..., T], tasks: Sequence[tuple[object, ...]], jobs: int | None) -> Iterator[T]:
+    """`function(*task, jobs)` for tasks that spread pieces of their own, over the `jobs` that they are given.
+
+    Tasks run side by side, so that no worker waits on one's pilot runs. On a cluster they run here in turn,
+    and their pieces go there.
+    """
+    if _client.get() or not tasks:
+        return (function(*task, jobs) for task in tasks)
+    each = math.ceil(workers(jobs) / len(tasks))
+    return spread(function, [(*task, each) for task in tasks], min(workers(jobs), len(tasks)))
+
+
 def stop_if_abandoned() -> None:
     """End a piece of work whose result nobody awaits. Ctrl-C reaches the main thread alone."""
     if any(event.is_set() for event in _abandoned.get()):
         raise CancelledError
 
 
-def _unless_abandoned(function: Callable[..., T], piece: tuple[Any, ...]) -> T:
+def _unless_abandoned(function: Callable[..., T], piece: tuple[object, ...]) -> T:
     stop_if_abandoned()
     return function(*piece)
 
 
-def _on_threads(function: Callable[..., T], pieces: list[tuple[Any, ...]], count: int) -> Iterator[T]:
+def _on_threads(function: Callable[..., T], pieces: list[tuple[object, ...]], count: int) -> Iterator[T]:
     """After Ctrl-C or an error joblib leaves its threads running, which can crash Python as it exits."""
     events = (*_abandoned.get(), threading.Event())
     locks = [threading.RLock() for _ in pieces]
@@ -79,7 +93,7 @@ def _on_threads(function: Callable[..., T], pieces: list[tuple[Any, ...]], count
 
 
 @contextmanager
-def cluster(scheduler: Any) -> Iterator[None]:
+def cluster(scheduler: Scheduler) -> Iterator[None]:
     """Run the work in this block on Dask distributed, given a Client or a scheduler's address, if any."""
     with ExitStack() as stack:
         if isinstance(scheduler, str):
@@ -98,7 +112,7 @@ def cluster(scheduler: Any) -> Iterator[None]:
         yield
 
 
-def _on_cluster(client: Any, function: Callable[..., T], pieces: list[tuple[Any, ...]]) -> Iterator[T]:
+def _on_cluster(client: "Client", function: Callable[..., T], pieces: list[tuple[object, ...]]) -> Iterator[T]:
     """Dask runs a piece again elsewhere if its worker is lost."""
     futures = [client.submit(function, *piece, pure=False) for piece in pieces]
     try:
@@ -108,37 +122,13 @@ def _on_cluster(client: Any, function: Callable[..., T], pieces: list[tuple[Any,
 
 
 def tracked(
-    description: str, function: Callable[..., T], pieces: Sequence[tuple[Any, ...]], jobs: int | None
+    description: str, function: Callable[..., T], pieces: Sequence[tuple[object, ...]], jobs: int | None
 ) -> Iterator[T]:
     """`spread`, with a progress bar."""
+    if len(pieces) == 1:  # leave the display to the work itself
+        yield from spread(function, pieces, jobs)
+        return
     with progress(description, len(pieces)) as advance:
         for result in spread(function, pieces, jobs):
             advance(1)
             yield result
-
-
-@contextmanager
-def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances a bar on standard error.
-
-    Only the outermost bar shows, only in a terminal or notebook, and only once the work proves long.
-    """
-    console = Console(stderr=True)
-    if console.is_jupyter:  # Rich's own bar there needs widgets, which many notebooks lack
-        console = Console(stderr=True, force_jupyter=False, force_terminal=True, width=80)
-    if not console.is_terminal or not _one_bar.acquire(blocking=False):
-        yield lambda _: None
-        return
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    bar = Progress(*columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False)
-    task = bar.add_task(description, total=total)
-    timer = threading.Timer(_QUIET_SECONDS, bar.start)
-    timer.start()
-    try:
-        yield lambda amount: bar.advance(task, amount)
-    finally:
-        timer.cancel()
-        timer.join()
-        if bar.live.is_started:
-            bar.stop()
-        _one_bar.release()

@@ -19,7 +19,7 @@ def draw_counts(
 
 def refit(compiled: Program, counts: Ints, x: Floats, bias: Floats) -> Maxima:
     """Fit data sets that were all simulated at one point, which serves as a further start."""
-    effort = Effort.thorough(compiled, helped=True)
+    effort = Effort.thorough(compiled)
     effort = effort._replace(starts=min(effort.starts, 4), poor=unusual_g2(compiled))
     search = Search(compiled, counts, effort.tolerance)
     Explorer(search, effort).run()

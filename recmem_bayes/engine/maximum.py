@@ -37,7 +37,7 @@ def maximise(programs: Sequence[Program], counts: Floats | Ints) -> list[Maxima]
             if depth > _MAX_NESTING:
                 raise RecmemError(f"{model.name}: `contains` leads back to the model itself.")
             search = Search(outer, counts, TOLERANCE)
-            Explorer(search, Effort.thorough(outer, bool(model.contains))).run()
+            Explorer(search, Effort.thorough(outer)).run()
             inner = [(other, {}) for other in programs if other.likelihood.model.restricts(model)]
             for smaller, values in (*inner, *_contained(outer.likelihood)):
                 _start_from(search, smaller, best(smaller, depth + 1), values)

@@ -88,19 +88,20 @@ def converge(
     trust that error, and the target's draws are not used up.
     """
     means: list[Floats] = []
-    largest, draws, wanted = np.empty(0), 0, least
+    largest, draws, wanted, expected = np.empty(0), 0, least, None
     with progress(label) as advance:
         while True:
             for result in spread(piece, ((number,) for number in range(len(means), wanted)), jobs):
                 means.append(result.log_means)
                 largest, draws = _largest(np.append(largest, result.largest)), draws + result.draws
-                advance(1)
+                advance(1, expected)
             estimate = _summarise(np.concatenate(means), largest, draws, target.se)
             needed = max((estimate.se / target.se) ** 2, 2.0 * estimate.heavy_tailed)
             affordable = target.most_draws / draws
             hopeless = target.all_or_nothing and needed > affordable
             if not needed > 1 or affordable < _LEAST_GROWTH or hopeless:
                 return estimate
+            expected = len(means) * max(min(1.05 * needed, affordable), _LEAST_GROWTH)
             growth = np.clip(min(1.05 * needed, affordable), _LEAST_GROWTH, _MOST_GROWTH)
             wanted = math.ceil(len(means) * growth)
 

@@ -148,7 +148,7 @@ def nml(
         if method == "exact":
             return Estimate(exact_penalty(compiled, design.trials, jobs), 0.0, patterns, math.nan)
         sampler: Mixture | Saturated = (
-            Mixture.of(compiled, design.trials, seed)
+            Mixture.of(compiled, design.trials, seed, se)
             if method == "mixture"
             else Saturated(compiled, design.trials)
         )

@@ -1,5 +1,6 @@
 """Two importance samplers for T = Σ_y f(y | best fit to y), whose logarithm is the NML penalty."""
 
+import math
 import threading
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -22,16 +23,24 @@ from recmem_bayes.engine.volume import Proposal, fitted_proposal, unwarped, warp
 _INFORMATION_RIDGE = 15.0
 _AUDIT = 32  # one data set in this many gets a wide search
 _MINOR = 2.0  # how far below the best fit's log-likelihood a peak is no place for the r's
-_SLACK = 2e-3  # how far a criterion may miss its position, in standard errors
+_SLACK = 0.03  # how far a criterion may miss its position, in standard errors
+_FIRST_PILOT, _MOST_PILOTS = 1024, 4  # each is twice as large as the one before
+_PILOT_REPAID = 10  # a pilot is run if the estimate would take this many times its draws
+_EVEN_ENOUGH = 0.6  # a relative variance of the weights that a tilt would hardly lower
 _POOL_STREAM = 12
 
 
 class Draws(NamedTuple):
-    """Simulated counts (data set, tree, category), with weights whose mean estimates T."""
+    """Simulated counts (data set, tree, category), with weights whose mean estimates T.
+
+    Attributes:
+        sources: The points that they were drawn at, if any.
+    """
 
     counts: Ints
     loglik: Floats
     log_weights: Floats
+    sources: Floats
 
 
 def _missed(program: Program, counts: Ints, loglik: Floats, random: np.random.Generator) -> Floats:
@@ -43,7 +52,7 @@ def _missed(program: Program, counts: Ints, loglik: Floats, random: np.random.Ge
     rows += random.integers(_AUDIT, size=len(rows))
     rows = rows[rows < len(counts)]
     if len(rows):
-        effort = Effort(min(max(4 * len(program.code.shared), 1), 12), 0.12, 5.0, 1e-5, at_once=True)
+        effort = Effort(min(max(4 * len(program.code.shared), 1), 12), 0.12, 5.0, 5e-5, at_once=True)
         gain = explore(program, counts[rows], effort).loglik - loglik[rows]
         factors[rows] = np.logaddexp(0, np.log(_AUDIT * np.expm1(np.clip(gain, 1e-300, 300))))
     return factors
@@ -71,12 +80,27 @@ class Mixture:
     points_each: int
 
     @classmethod
-    def of(cls, program: Program, trials: tuple[int, ...], seed: int) -> "Mixture":
-        """The sampler for a design."""
+    def of(cls, program: Program, trials: tuple[int, ...], seed: int, se: float = 1.0) -> "Mixture":
+        """The sampler for a design. The smaller the `se` that it is meant for, the more pilots tune it.
+
+        The best prior is the one under which all weights are equal. It has more mass near the boundaries
+        than Jeffreys's, because data from beyond them are fitted there. Each pilot tilts the prior that way.
+        """
         proposal = fitted_proposal(program, np.array(trials, dtype=float), _INFORMATION_RIDGE, seed)
-        log_weights = proposal.draw(4096, program.stream(seed, _POOL_STREAM)).log_weights
-        variance = np.var(np.exp(log_weights - log_mean(log_weights)))
-        return cls(proposal, 2 ** int(1 + np.searchsorted([1.0, 2, 4, 8], variance)))
+        variance = 1.0 + program.size / 10  # of the weights, as a guess until a pilot has been run
+        for number in range(_MOST_PILOTS + 1):
+            random = program.stream(seed, _POOL_STREAM, number)
+            sampler = cls(proposal, _points_each(proposal, random))
+            size = _FIRST_PILOT << number
+            if number == _MOST_PILOTS or variance / se**2 < _PILOT_REPAID * size:
+                break
+            drawn = sampler.draw(size, random)
+            weights = np.exp(drawn.log_weights - log_mean(drawn.log_weights))
+            variance = float(weights.var())
+            if not variance > _EVEN_ENOUGH:
+                break
+            proposal = proposal.tilted(drawn.sources, np.minimum(weights, math.sqrt(size)))
+        return sampler
 
     @cached_property
     def components(self) -> tuple[Floats, Ints]:
@@ -109,7 +133,7 @@ class Mixture:
             search.climb(np.flatnonzero(doubtful), source.x[doubtful], bias[doubtful])
         loglik = search.height
         return Draws(
-            counts, loglik, loglik - log_mass + log_volume + _missed(program, counts, loglik, random)
+            counts, loglik, loglik - log_mass + log_volume + _missed(program, counts, loglik, random), x
         )
 
     def _modes(self, search: Search, effort: Effort) -> Summits:
@@ -157,8 +181,14 @@ class Mixture:
             cells=False,
             slack=slack,
         )
-        terms = np.fmax(there.loglik + there.log_volume - log_proposal[:-count], -np.inf)
+        terms = np.fmax(there.loglik + self.proposal.log_integrand(there) - log_proposal[:-count], -np.inf)
         return log_mean(terms.reshape(points - 1, count).T) + np.log(points - 1)
+
+
+def _points_each(proposal: Proposal, random: np.random.Generator) -> int:
+    log_weights = proposal.draw(1024, random).log_weights
+    variance = np.var(np.exp(log_weights - log_mean(log_weights)))
+    return 2 ** int(np.searchsorted([0.1, 1.5, 3, 6, 12], variance))
 
 
 def _apart(program: Program, x: Floats, other: Floats) -> Floats:
@@ -203,7 +233,7 @@ class Saturated:
         counts = self.counts(count, random)
         loglik = explore(self.program, counts, Effort.quick(self.program)).loglik
         missed = _missed(self.program, counts, loglik, random)
-        return Draws(counts, loglik, loglik - saturated_loglik(counts) + self.log_constant + missed)
+        return Draws(counts, loglik, loglik - saturated_loglik(counts) + self.log_constant + missed, np.empty((count, 0)))
 
     def counts(self, count: int, random: np.random.Generator) -> Ints:
         """`count` data sets."""

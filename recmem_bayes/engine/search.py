@@ -23,6 +23,7 @@ TOLERANCE = 1e-7  # of the log-likelihood, for a fit that is reported
 SAME_HEIGHT = 10  # heights within this many tolerances are one maximum
 _COARSE = 500.0  # the number of trials at which the candidates' spacing costs about as much as noise does
 _FURTHER_STARTS = 12  # for a poor fit
+_WIDEST_ROUND = 8  # times the starts of all rounds before it
 _FLAT = 0.1  # information so small that a coordinate's whole range hardly changes the fit
 _MODE_TOLERANCE = 0.05
 
@@ -49,23 +50,21 @@ class Effort(NamedTuple):
     at_once: bool = False
 
     @classmethod
-    def thorough(cls, compiled: Program, helped: bool) -> "Effort":
-        """For fits that count one by one. They are `helped` if other fits supply further starts."""
+    def thorough(cls, compiled: Program) -> "Effort":
+        """For fits that count one by one."""
         shared = len(compiled.code.shared)
         if not is_dense(compiled):
             return cls(min(shared + 4, 16), 0.2, math.inf, TOLERANCE)
         if compiled.has_corners:
             return cls(8 * max(shared, 1), 0.06, 5.0, TOLERANCE)
-        if shared > 1 and not helped:
-            return cls(5 * shared, 0.12, 5.0, TOLERANCE)
-        return cls(max(2 * shared, 1), 0.25, 4.0, TOLERANCE)
+        return cls(3 * shared, 0.18, 4.0, TOLERANCE) if shared > 1 else cls(2, 0.25, 4.0, TOLERANCE)
 
     @classmethod
     def quick(cls, compiled: Program) -> "Effort":
         """For the fits inside an average, where a rare small miss does no harm."""
         if is_dense(compiled):
-            return cls(2, 0.1 if compiled.has_corners else 0.25, 0.0, 3e-4)
-        return cls(2 + len(compiled.code.shared) // 8, 0.25, math.inf, 1e-4)
+            return cls(2, 0.1 if compiled.has_corners else 0.25, 0.0, 2e-3)
+        return cls(2 + len(compiled.code.shared) // 8, 0.25, math.inf, 1e-3)
 
     @classmethod
     def on_own_data(cls, compiled: Program) -> "Effort":
@@ -164,11 +163,12 @@ class Search:
     ) -> Summits:
         stop_if_abandoned()
         compiled, count = self.compiled, len(rows)
-        notes = np.zeros((count, kernel.NOTES))
+        notes = np.zeros((count, kernel.NOTES + compiled.size))
+        notes[:, kernel.NOTES :] = self.x[rows]
         notes[:, kernel.RIVAL] = -np.inf if aim.barrier or aim.chart.by_bias else self.height[rows]
         notes[:, kernel.FROM_RATES] = from_rates
         if self.springs is not None:
-            notes[:, kernel.SPRING_PLACE :] = self.springs[rows]
+            notes[:, kernel.SPRING_PLACE : kernel.NOTES] = self.springs[rows]
         size, n = compiled.size, compiled.criteria
         widths = size, n, kernel.OUTCOMES, size, size**2 * aim.barrier, n * (size - n + 1) * aim.barrier
         summits = Summits._make(np.empty((count, width)) for width in widths)
@@ -215,7 +215,7 @@ class Explorer:
     def run(self, first: tuple[Ints, Floats, Floats] | None = None) -> None:
         """Climb from the best candidates, or from the `first` starts and then from the candidates.
 
-        Each round has as many starts as all before it, so that a long search takes few rounds.
+        The first round gives the others a height to beat. They grow fast, so that a long search takes few.
         """
         search, effort = self.search, self.effort
         made = effort.starts if effort.at_once else 1
@@ -230,7 +230,7 @@ class Explorer:
             if made >= effort.starts:
                 poor = 2 * (search.saturated - search.height)[self.rows[going]] > effort.poor
                 going, limit = going[poor], effort.starts + _FURTHER_STARTS
-            width = max(min(made, limit - made), 0)
+            width = max(min(_WIDEST_ROUND * made, limit - made), 0)
             fresh = self.take(np.repeat(going[imperfect[going]], width))
             made, from_table = made + width, len(fresh[0])
             which, x, bias = map(

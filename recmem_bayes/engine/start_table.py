@@ -1,10 +1,11 @@
 """The table of ROCs from which searches start, and data sets as that table scores them."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from recmem_bayes.base.arrays import Floats, stream
+from recmem_bayes.base.arrays import Bools, Floats, Ints, stream
 from recmem_bayes.engine.kernels.lanes import lane_array
 from recmem_bayes.engine.kernels.starts import Scoring, Sheet, StartTable, score_candidates
 from recmem_bayes.engine.kernels.state import NONE
@@ -49,30 +50,60 @@ def start_table(program: Program, on_faces: bool) -> StartTable:
     return StartTable._make(np.ascontiguousarray(part) for part in parts)
 
 
+class _Runs(NamedTuple):
+    """Sums over runs of cells: of `weights` times the counts in `cells`, from each `start` to its `stop`."""
+
+    cells: Ints
+    weights: Floats
+    start: Ints
+    stop: Ints
+
+    def sums(self, counts: Floats) -> Floats:
+        """Each run's sum, for each row of counts."""
+        running = np.zeros((len(counts), len(self.cells) + 1))
+        np.cumsum(counts[:, self.cells] * self.weights, axis=1, out=running[:, 1:])
+        return running.take(self.stop, axis=1) - running.take(self.start, axis=1)
+
+
 def score(program: Program, table: StartTable, counts: Floats, trials: Floats) -> Scoring:
     """Score each candidate against rows of counts and of trials."""
-    size = len(counts)
-    columns, shares = [counts[:, _undivided(program)]], [np.empty((size, 0))]
-    for cells, first in zip(program.set_cells, program.code.sets["first_split"], strict=True):
-        # A cell that several splits add to counts once.
-        running = (counts[:, cells] / np.bincount(cells.ravel())[cells]).cumsum(axis=2)
-        below, total = running[..., :-1], running[..., -1:]
-        columns.append(np.stack([below, total - below], axis=3).swapaxes(1, 2).reshape(size, -1))
-        padding = _PADDING * np.arange(1, cells.shape[1] + 1)
-        of_tree = trials[:, program.split_trees[first : first + len(cells)], None] + padding[-1]
-        mean = ((running + padding) / of_tree).sum(axis=1)
-        shares.append(mean[:, :-1] / mean[:, -1:])
-    candidates = table.coordinates.shape[1]
-    scoring = Scoring(
-        *(np.ascontiguousarray(np.hstack(each)) for each in (columns, shares)), np.empty((size, candidates))
-    )
-    score_candidates(
-        program.code, table, Sheet(lane_array(scoring.counts.shape[1]), lane_array(candidates)), scoring
-    )
+    sides, positions = _runs(program)
+    shares = np.zeros((len(counts), program.criteria))
+    if program.in_scale.any():
+        padded = (counts + _PADDING) / (trials[:, program.code.cells["tree"]] + _PADDING * program.likelihood.layout.width)
+        below, total = np.split(positions.sums(padded), 2, axis=1)
+        shares = below / total
+    scoring = Scoring(sides.sums(counts), shares, np.empty((len(counts), table.coordinates.shape[1])))
+    score_candidates(program.code, table, Sheet(*(lane_array(each.shape[1]) for each in (scoring.counts, scoring.scores))), scoring)
     return scoring
 
 
-def _undivided(program: Program) -> np.ndarray:
+@lru_cache(maxsize=256)
+def _runs(program: Program) -> tuple[_Runs, _Runs]:
+    """The runs behind `Scoring.counts`; and those of the cells below each criterion, and then of its set's."""
+    by_split = np.flatnonzero(_undivided(program)).tolist()
+    by_interval: list[int] = []
+    sides = [(index, index + 1) for index in range(len(by_split))]
+    below, whole = [], []
+    for cells in program.set_cells:
+        splits, intervals = cells.shape
+        for cut in range(1, intervals):
+            for first in len(by_split) + intervals * np.arange(splits):
+                sides += [(first, first + cut), (first + cut, first + intervals)]
+            below.append((len(by_interval), len(by_interval) + cut * splits))
+            whole.append((len(by_interval), len(by_interval) + cells.size))
+        by_split += cells.ravel().tolist()
+        by_interval += cells.T.ravel().tolist()
+
+    def runs(listed: list[int], ends: list[tuple[int, int]]) -> _Runs:
+        cells = np.array(listed, dtype=np.int64)
+        # A cell that several splits add to counts once.
+        return _Runs(cells, 1 / np.bincount(cells)[cells], *np.array(ends, dtype=np.int64).reshape(-1, 2).T)
+
+    return runs(by_split, sides), runs(by_interval, below + whole)
+
+
+def _undivided(program: Program) -> Bools:
     cells = program.code.cells
     return (cells["tree"] != NONE) & (cells["left"] == NONE) & (cells["right"] == NONE)
 

@@ -17,15 +17,18 @@ from scipy import special
 
 from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.engine.kernels.state import EDGE
-from recmem_bayes.engine.program import Metric, Program
+from recmem_bayes.engine.program import Evaluation, Metric, Program
 
 _BITS = 30
 _BINS = 64
 _EDGES = np.linspace(0, 1, _BINS + 1)
+_TILT_BINS = 16
+_TILT_PRIOR = 40  # a bin's tilt is shrunk as if it also held this many points of average weight
 _PILOTS = (512, 1024)
 _RATING_WARP = 0.3  # between ordered criteria, the integrand is simplest in the rates themselves
 _RIDGE_SHARE = 0.25
 _RIDGE_END = 1e-3  # this near a face, a ridge is too narrow for doubles and has next to no mass
+_SLACK = 3e-5  # how far a criterion may miss its position
 _PILOT_STREAM = 1
 
 
@@ -56,11 +59,37 @@ class Proposal:
     The coordinates are warped, which absorbs the integrand's poles at the faces. Shared coordinates and
     lone criteria have histograms of their own, whose bins have these `masses`. The gaps between a rating
     scale's criteria are Dirichlet(½).
+
+    Attributes:
+        log_tilt: For each coordinate, the log of a step function that the integrand is multiplied by.
     """
 
     program: Program
     metric: Metric
     masses: Floats
+    log_tilt: Floats | None = None
+
+    def log_integrand(self, there: Evaluation) -> Floats:
+        """The log of the volume at evaluated points, times the tilt."""
+        if self.log_tilt is None:
+            return there.log_volume
+        return there.log_volume + self.log_tilt[np.arange(self.program.size), _bins(there.x, _TILT_BINS)].sum(axis=1)
+
+    def tilted(self, x: Floats, weights: Floats) -> "Proposal":
+        """A proposal for an integrand that has been tilted towards the points with high `weights`.
+
+        This is one round of iterative proportional fitting: coordinate by coordinate, each bin's share of
+        the integrand becomes its share of the weights.
+        """
+        factors, weights = np.empty((self.program.size, _TILT_BINS)), weights.copy()
+        for axis, bins in reversed(list(enumerate(_bins(x, _TILT_BINS).T))):
+            weights /= weights.mean()
+            totals, counts = (np.bincount(bins, each, _TILT_BINS) + _TILT_PRIOR for each in (weights, None))
+            factors[axis] = totals / counts
+            weights /= factors[axis, bins]
+        log_tilt = np.log(factors) + (0 if self.log_tilt is None else self.log_tilt)
+        masses = self.masses * np.repeat(factors[_binned(self.program)], _BINS // _TILT_BINS, axis=1)
+        return replace(self, log_tilt=log_tilt, masses=masses / masses.sum(axis=1, keepdims=True))
 
     def draw(self, size: int, random: np.random.Generator, nets: int = 1) -> Weighted:
         """Independent `nets` of `size` points, a power of 2."""
@@ -86,8 +115,9 @@ class Proposal:
         x = np.clip(x, EDGE, 1 - EDGE).T
         positions = x[:, : program.criteria]
         guess = 1.3 * np.log(positions / (1 - positions))
-        there = program.evaluate(x, self.metric.trials, bias=guess, metric=self.metric, cells=False)
-        return Weighted(there.x, there.bias, there.log_volume, there.log_volume - log_density)
+        there = program.evaluate(x, self.metric.trials, bias=guess, metric=self.metric, cells=False, slack=_SLACK)
+        log_volume = self.log_integrand(there)
+        return Weighted(there.x, there.bias, log_volume, log_volume - log_density)
 
     def adapted(self, count: int, random: np.random.Generator) -> "Proposal":
         """A proposal with more even weights: as in VEGAS, each bin's mass follows its root mean square."""
@@ -157,8 +187,8 @@ def _partners(program: Program) -> dict[int, list[int]]:
     return found
 
 
-def _bins(x: Floats) -> Ints:
-    return np.minimum((x * _BINS).astype(int), _BINS - 1)
+def _bins(x: Floats, count: int = _BINS) -> Ints:
+    return np.clip((x * count).astype(int), 0, count - 1)
 
 
 @lru_cache(maxsize=32)

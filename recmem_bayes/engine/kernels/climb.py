@@ -43,6 +43,8 @@ _MISPREDICTED, _WILD = 0.25, -30.0  # an error in the share that starts BFGS, an
 _DAMPING = 0.1  # an update keeps at least this share of the curvature along the step
 _TO_FLAT, _TO_NEIGHBOUR = 0.8, 0.9  # the share of the way there that one step may go
 _FINE = 1e-4  # a gain so small that it is not worth having on a maximum that will not be kept
+_SLIGHT, _HOPELESS = 3e-3, 0.3  # nor is this gain, if the rival is so far ahead
+_SAME_SUMMIT, _NEAR_FACE = 0.2, 0.05  # a share of each coordinate's distance from a face, or of this much
 _ROUGH_SLACK, _EXACT_SLACK, _MAX_SLACK = 3e-3, 1e-12, 0.01  # for a start, one from another fit, and a step
 _IDLE = -1.0
 
@@ -74,7 +76,8 @@ class Starts(NamedTuple):
     Attributes:
         rows: Which data set it is for.
         bias: Guesses of the criteria's bias coordinates.
-        notes: The height to beat; 1 if positions are given as mean rates; and the spring, if there is one.
+        notes: The height to beat; 1 if positions are given as mean rates; the spring, if there is one; and
+            the point that has that height.
     """
 
     rows: Ints
@@ -124,7 +127,7 @@ def new_climber(size: int, criteria: int) -> tuple[Climber, Box]:
     climber = Climber(
         matrix=lane_array(size, size),
         bias_slopes=lane_array(criteria, size - criteria + 1),
-        notes=lane_array(NOTES),
+        notes=lane_array(NOTES + size),
         status=lane_array(_FINISHED + 1),
         **{name: lane_array(size) for name in ("x", "gradient", "curved", "change")},
         **{name: lane_array(criteria) for name in ("bias", "reach")},
@@ -207,6 +210,18 @@ def _propose(code: Code, point: Point, climber: Climber, box: Box, radius: Lanes
         step[a] *= share
         gain += climber.gradient[a] * step[a]
     return gain - 0.5 * multiply(climber.matrix, step, climber.curved)
+
+
+@inner
+def _is_beaten(climber: Climber, step: LaneArray, gain: Lanes) -> Mask:
+    """Whether a climb is levelling off below its rival, or is about to reach the rival's own summit."""
+    behind, distance = climber.notes[RIVAL] - climber.status[HEIGHT], lanes(0.0)
+    for a in range(len(step)):
+        summit = climber.notes[NOTES + a]
+        room = least(least(summit, 1 - summit), _NEAR_FACE) + 100 * EDGE
+        distance = most(distance, abs(climber.x[a] + step[a] - summit) / room)
+    levelling = (gain < _FINE) & (behind > 0.5 * gain) | (gain < _SLIGHT) & (behind > _HOPELESS)
+    return levelling | (distance < _SAME_SUMMIT) & (behind > 0.5 * gain) & (gain < _QUADRATIC)
 
 
 @inner
@@ -329,7 +344,7 @@ def climb(
         for j in range(len(point.x)):
             climber.gradient[j] = where(idle, 0.0, climber.gradient[j])
         gain = _propose(code, point, climber, box, radius, aim.barrier)
-        beaten = (gain < _FINE) & (status[HEIGHT] + 0.5 * gain < notes[RIVAL])
+        beaten = _is_beaten(climber, box.step, gain)
         level = beaten | ~(gain > aim.tolerance + 1e-15 * abs(status[HEIGHT]))
         status[STEPS] = where(fresh, 1.0, status[STEPS] + 1)
         status[CONVERGED] = where(level & (gain == gain), 1.0, 0.0)

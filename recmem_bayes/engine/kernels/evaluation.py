@@ -7,7 +7,7 @@ import numpy as np
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.engine.kernels.geometry import locate
 from recmem_bayes.engine.kernels.jit import entry
-from recmem_bayes.engine.kernels.lanes import LANES, in_lanes, lanes
+from recmem_bayes.engine.kernels.lanes import LANES, in_lanes, lanes, where
 from recmem_bayes.engine.kernels.linear import log_volume
 from recmem_bayes.engine.kernels.objective import accumulate, merge_tied, tie_unused
 from recmem_bayes.engine.kernels.state import Chart, Code, Point, load, store
@@ -65,10 +65,17 @@ def evaluate_points(
             load(point.trials, lane, trials, row % len(trials))
         if request.ties:
             tie_unused(code, point)
+        for j in range(len(point.bias)):
+            point.ridge[j] = point.x[j]
         locate(code, point, request.chart, lanes(0.0) > 0)
         totals = point.totals
         if tables.totals.shape[1]:
             totals[LOGLIK] = accumulate(code, point, np.bool_(False))
+            # The log-likelihood is carried from the positions reached to those that were asked for.
+            for j in range(len(point.bias)):
+                miss = point.ridge[j] - point.x[j]
+                change = miss * (point.gradient[j] - 0.5 * miss * point.hessian[j, j])
+                totals[LOGLIK] += where(abs(miss) <= request.slack, change, 0.0)
             merge_tied(point)
             for a in range(len(point.ridge)):
                 point.ridge[a] = request.information_ridge

@@ -12,13 +12,14 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core.base import BaseContext
-from numba.core.codegen import Codegen
-from numba.core.compiler import CompileResult
+from numba.core.codegen import Codegen, JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.dispatcher import Dispatcher
 
 from recmem_bayes.base.cache import cache_folder, digest, load, save, source_digest
@@ -40,9 +41,35 @@ _VERSION = digest(
 )
 
 
+class _Unfinished(JITCodeLibrary):
+    """Code that is only linked into its callers. Numba would optimise it and make machine code of it, and
+    then do both again for each caller, which takes a third of the time."""
+
+    def _optimize_functions(self, module: object) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> object:
+        return SimpleNamespace(set_env=lambda *_: None)
+
+
+class _LinkOnly(Compiler):
+    """Numba's compiler, writing into `_Unfinished` code."""
+
+    def define_pipelines(self) -> list[object]:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
 def inner(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Compile a function that only other kernels call."""
-    return cast(Callable[Arguments, Returned], _compile(no_cpython_wrapper=True)(function))
+    return cast(Callable[Arguments, Returned], _compile(no_cpython_wrapper=True, pipeline_class=_LinkOnly)(function))
 
 
 def entry(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
