@@ -43,7 +43,9 @@ def spread(function: Callable[..., T], pieces: Iterable[tuple[object, ...]], job
     return _on_threads(function, listed, count)
 
 
-def spread_nested(function: Callable[..., T], tasks: Sequence[tuple[object, ...]], jobs: int | None) -> Iterator[T]:
+def spread_nested(
+    function: Callable[..., T], tasks: Sequence[tuple[object, ...]], jobs: int | None
+) -> Iterator[T]:
     """`function(*task, jobs)` for tasks that spread pieces of their own, over the `jobs` that they are given.
 
     Tasks run side by side, so that no worker waits on one's pilot runs. On a cluster they run here in turn,
@@ -112,7 +114,9 @@ def cluster(scheduler: Scheduler) -> Iterator[None]:
         yield
 
 
-def _on_cluster(client: "Client", function: Callable[..., T], pieces: list[tuple[object, ...]]) -> Iterator[T]:
+def _on_cluster(
+    client: "Client", function: Callable[..., T], pieces: list[tuple[object, ...]]
+) -> Iterator[T]:
     """Dask runs a piece again elsewhere if its worker is lost."""
     futures = [client.submit(function, *piece, pure=False) for piece in pieces]
     try:

@@ -76,7 +76,9 @@ def _display(description: str, meter: Meter, finished: threading.Event) -> None:
 def _show_bar(console: Console, description: str, meter: Meter, finished: threading.Event) -> None:
     name, left = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[left]}"))
     columns = name, BarColumn(), TaskProgressColumn(), left
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, auto_refresh=False) as bar:
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, auto_refresh=False
+    ) as bar:
         task = bar.add_task(description, total=meter.total, left="")
         while True:
             bar.update(task, total=meter.total, completed=meter.done, left=meter.time_left(), refresh=True)

@@ -233,7 +233,12 @@ class Saturated:
         counts = self.counts(count, random)
         loglik = explore(self.program, counts, Effort.quick(self.program)).loglik
         missed = _missed(self.program, counts, loglik, random)
-        return Draws(counts, loglik, loglik - saturated_loglik(counts) + self.log_constant + missed, np.empty((count, 0)))
+        return Draws(
+            counts,
+            loglik,
+            loglik - saturated_loglik(counts) + self.log_constant + missed,
+            np.empty((count, 0)),
+        )
 
     def counts(self, count: int, random: np.random.Generator) -> Ints:
         """`count` data sets."""

@@ -70,11 +70,18 @@ def score(program: Program, table: StartTable, counts: Floats, trials: Floats) -
     sides, positions = _runs(program)
     shares = np.zeros((len(counts), program.criteria))
     if program.in_scale.any():
-        padded = (counts + _PADDING) / (trials[:, program.code.cells["tree"]] + _PADDING * program.likelihood.layout.width)
+        padded = (counts + _PADDING) / (
+            trials[:, program.code.cells["tree"]] + _PADDING * program.likelihood.layout.width
+        )
         below, total = np.split(positions.sums(padded), 2, axis=1)
         shares = below / total
     scoring = Scoring(sides.sums(counts), shares, np.empty((len(counts), table.coordinates.shape[1])))
-    score_candidates(program.code, table, Sheet(*(lane_array(each.shape[1]) for each in (scoring.counts, scoring.scores))), scoring)
+    score_candidates(
+        program.code,
+        table,
+        Sheet(*(lane_array(each.shape[1]) for each in (scoring.counts, scoring.scores))),
+        scoring,
+    )
     return scoring
 
 

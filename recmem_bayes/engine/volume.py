@@ -73,7 +73,9 @@ class Proposal:
         """The log of the volume at evaluated points, times the tilt."""
         if self.log_tilt is None:
             return there.log_volume
-        return there.log_volume + self.log_tilt[np.arange(self.program.size), _bins(there.x, _TILT_BINS)].sum(axis=1)
+        return there.log_volume + self.log_tilt[np.arange(self.program.size), _bins(there.x, _TILT_BINS)].sum(
+            axis=1
+        )
 
     def tilted(self, x: Floats, weights: Floats) -> "Proposal":
         """A proposal for an integrand that has been tilted towards the points with high `weights`.
@@ -115,7 +117,9 @@ class Proposal:
         x = np.clip(x, EDGE, 1 - EDGE).T
         positions = x[:, : program.criteria]
         guess = 1.3 * np.log(positions / (1 - positions))
-        there = program.evaluate(x, self.metric.trials, bias=guess, metric=self.metric, cells=False, slack=_SLACK)
+        there = program.evaluate(
+            x, self.metric.trials, bias=guess, metric=self.metric, cells=False, slack=_SLACK
+        )
         log_volume = self.log_integrand(there)
         return Weighted(there.x, there.bias, log_volume, log_volume - log_density)
 

@@ -69,7 +69,9 @@ class _LinkOnly(Compiler):
 
 def inner(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Compile a function that only other kernels call."""
-    return cast(Callable[Arguments, Returned], _compile(no_cpython_wrapper=True, pipeline_class=_LinkOnly)(function))
+    return cast(
+        Callable[Arguments, Returned], _compile(no_cpython_wrapper=True, pipeline_class=_LinkOnly)(function)
+    )
 
 
 def entry(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
