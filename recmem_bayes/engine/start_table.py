@@ -87,7 +87,7 @@ def score(program: Program, table: StartTable, counts: Floats, trials: Floats) -
 
 @lru_cache(maxsize=256)
 def _runs(program: Program) -> tuple[_Runs, _Runs]:
-    """The runs behind `Scoring.counts`; and those of the cells below each criterion, and then of its set's."""
+    """The runs behind `Scoring.counts`; and those below each criterion, then those of its whole set."""
     by_split = np.flatnonzero(_undivided(program)).tolist()
     by_interval: list[int] = []
     sides = [(index, index + 1) for index in range(len(by_split))]
