@@ -53,13 +53,31 @@ class Output:
         out: Write the table to a .csv, .tsv, .xlsx, .json or .md file, or for a paper to .tex or .docx.
         report: Write one self-contained .html page.
         plot: Save the main figure as a .pdf, .svg or .png file.
+        title: The figure's title.
+        xlabel: The label of its horizontal axis.
+        ylabel: That of its vertical axis.
+        label: A new name in the figure for a model, condition or bias level, as in 1=Strict.
+        width: Its width: column (85 mm), page (175 mm), or a length such as 120mm.
         json: Print the table's rows as a JSON array.
     """
 
     out: Path | None = None
     report: Path | None = None
     plot: Path | None = None
+    title: str | None = None
+    xlabel: str | None = None
+    ylabel: str | None = None
+    label: tuple[str, ...] = ()
+    width: str | None = None
     json: bool = False
+
+    def _style(self) -> dict[str, object]:
+        """What the user says of the figure, as `restyle` takes it."""
+        if wrong := [text for text in self.label if "=" not in text]:
+            raise RecmemError(f"--label takes a name and its new name, as in 1=Strict, not {wrong[0]!r}.")
+        style = {"title": self.title, "xlabel": self.xlabel, "ylabel": self.ylabel, "width": self.width}
+        labels = dict(text.split("=", 1) for text in self.label) or None
+        return {name: value for name, value in (style | {"labels": labels}).items() if value is not None}
 
     def check(self, *inputs: Any, endings: Collection[str] | None = None, plots: bool = True) -> None:
         """Refuse, before any long work, a path that cannot be written or that would replace an input."""
@@ -67,6 +85,10 @@ class Output:
 
         if self.plot and not plots:
             raise RecmemError("This result is only a table, so there is nothing for --plot to draw.")
+        if self._style() and not self.plot:
+            raise RecmemError(
+                "--title, --xlabel, --ylabel, --label and --width are for the figure of --plot."
+            )
         files = _files_among(inputs) if self.out or self.report or self.plot else []
         for path, allowed in (
             (self.out, endings),
@@ -82,13 +104,13 @@ class Output:
 
         rows = result.to_frame() if table is None else table
         subject = result if drawn is None else drawn
-        for path, writer, content in (
-            (self.out, "write", result if table is None else table),
-            (self.report, "report", subject),
-            (self.plot, "save_plot", subject),
+        for path, writer, content, options in (
+            (self.out, "write", result if table is None else table, {}),
+            (self.report, "report", subject, {}),
+            (self.plot, "save_plot", subject, self._style()),
         ):
             if path:
-                getattr(rb, writer)(content, path)
+                getattr(rb, writer)(content, path, **options)
                 tell(f"Wrote {path}.")
         print(json_text(rows) if self.json else result)
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from recmem_bayes.base.errors import RecmemError, suggest
+from recmem_bayes.base.names import paper_name
 from recmem_bayes.core.data import Data
 from recmem_bayes.engine.fit import Fit, fit
 from recmem_bayes.present.style import Look, look, shown
-from recmem_bayes.studies.compare import Comparison
+from recmem_bayes.studies.comparison import Comparison
 
 Fits = Fit | Sequence[Fit] | Comparison
 Names = str | Sequence[str] | None
@@ -74,13 +75,12 @@ def whose(ids: Sequence[str], rows: Sequence[int]) -> str:
 
 
 def ranking(result: Comparison) -> list[str]:
-    """The models, best first by summed NML."""
-    totals = result.scores["nml"][0][result.counted].sum(axis=0)
-    return [result.models[at] for at in np.argsort(totals, kind="stable")]
+    """The models, best first by the verdict."""
+    return list(dict.fromkeys([*result.group().model, *result.models]))
 
 
 def choose(result: Any, person: object = None, models: Names = None) -> Choice:
-    """The data and fits in `result`. Of a comparison's models, the default is the four best by NML."""
+    """The data and fits in `result`. Of a comparison's models, the default is the four best."""
     fits = _fits(result)
     data = fits[0].data if fits else result
     rows, order, heading = rows_of(data.ids, person), [], ""
@@ -89,12 +89,13 @@ def choose(result: Any, person: object = None, models: Names = None) -> Choice:
     if isinstance(result, Comparison):
         rows = [row for row in rows if result.counted[row]] or rows
         order = ranking(result)
-        totals = result.scores["nml"][0][rows].sum(axis=0)
-        fits = [fits[at] for at in np.argsort(totals, kind="stable")]
-        if models is None and len(fits) > _MOST_MODELS and np.isfinite(totals).all():
-            fits, heading = fits[:_MOST_MODELS], f"Best {_MOST_MODELS} of {len(fits)} by NML"
+        own = result.scores["nml"][0][rows[0]]
+        places = own if len(rows) == 1 else [order.index(model) for model in result.models]
+        fits = [fits[at] for at in np.argsort(places, kind="stable")]
+        if models is None and len(fits) > _MOST_MODELS:
+            fits, heading = fits[:_MOST_MODELS], f"Best {_MOST_MODELS} of {len(fits)}"
     if models is not None:
-        by_name = {each.model.casefold(): each for each in fits}
+        by_name = {name.casefold(): each for each in fits for name in (paper_name(each.model), each.model)}
         names = list(models) if isinstance(models, list | tuple) else [models]
         for name in names or [""]:
             if str(name).casefold() not in by_name:

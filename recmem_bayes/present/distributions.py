@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.core.design import NEW
+from recmem_bayes.base.names import paper_name
+from recmem_bayes.core.layout import NEW, OLD
 from recmem_bayes.core.model import Bounds
 from recmem_bayes.core.numeric import evaluate, inside
 from recmem_bayes.engine.fit import Fit
@@ -54,7 +55,7 @@ def plot_distributions(
     Args:
         result: A fit, or a comparison.
         person: An id. By default, everybody's counts are summed and the model is refitted to the sums.
-        model: Which of a comparison's models to draw; by default, the best by NML.
+        model: Which of a comparison's models to draw; by default, the best.
     """
     choice = choose_fits(result, person, model)
     choice = choice._replace(fits=choice.fits[:1])
@@ -63,7 +64,9 @@ def plot_distributions(
             f"{choice.fits[0].model} has no latent distributions: it gives each response's probability "
             "directly, with no criterion that moves along a scale."
         )
-    title = f"{shown(choice.fits[0].model)}\n{choice.title}{', refitted' * (len(choice.rows) > 1)}"
+    title = (
+        f"{shown(paper_name(choice.fits[0].model))}\n{choice.title}{', refitted' * (len(choice.rows) > 1)}"
+    )
     choice = choice.as_one()
     fit, row = choice.fits[0], choice.rows[0]
     rates, criteria = _rates(fit, row, shape.bias), _criteria(fit, row, shape.bias)
@@ -90,8 +93,11 @@ def _rates(fit: Fit, row: int, bias: str) -> dict[tuple[bool, str], Rate]:
         return np.clip(evaluate(fit.likelihood.rate(tree), values | {bias: at}) + 0 * at, 0, 1)
 
     lures = {fit.likelihood.rate(tree): tree for tree in layout.of(NEW)}.values()
-    names = {(False, f"New {layout.trees[tree].block * (len(lures) > 1)}".strip()): tree for tree in lures}
-    names |= {(True, f"Old {condition}".strip()): trees[0] for condition, trees in classes(layout).items()}
+    names = {
+        (False, f"New {layout.trees[tree].condition * (len(lures) > 1)}".strip()): tree for tree in lures
+    }
+    olds = {name: trees[0] for name, trees in classes(layout).items() if trees[0] in layout.of(OLD)}
+    names |= {(True, f"Old {condition}".strip()): tree for condition, tree in olds.items()}
     return {name: partial(rate, tree) for name, tree in names.items()}
 
 

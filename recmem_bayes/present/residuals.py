@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from recmem_bayes.base.arrays import Bools, Floats
-from recmem_bayes.core.design import Layout
+from recmem_bayes.base.names import paper_name
+from recmem_bayes.core.layout import BINARY, RATINGS, Layout
 from recmem_bayes.present.choice import Fits, Names, choose_fits
 from recmem_bayes.present.style import GREY, PALE, axes, label, legend, name_ticks
 
@@ -17,7 +18,7 @@ def plot_residuals(
     Args:
         result: A fit, a list of fits to the same data, or a comparison.
         person: An id. By default, everybody's own residuals are summed, which shows the misses they share.
-        models: The models to draw. A comparison's default is its four best by NML.
+        models: The models to draw. A comparison's default is its four best.
     """
     choice = choose_fits(result, person, models)
     counts = choice.data.counts[choice.rows]
@@ -33,7 +34,9 @@ def plot_residuals(
         heights = (residuals / np.sqrt(variance))[cells]
         shifted = places + 0.7 * (index - (len(choice.fits) - 1) / 2) / len(choice.fits)
         ax.vlines(shifted, 0, heights, choice.look(fit).colour, linewidth=0.8)
-        key.append((ax.plot(shifted, heights, markersize=5, **choice.look(fit).points())[0], fit.model))
+        key.append(
+            (ax.plot(shifted, heights, markersize=5, **choice.look(fit).points())[0], paper_name(fit.model))
+        )
     reach = max(3, *np.abs(ax.get_ylim()))
     ax.set_ylim(-reach, reach)
     label(ax, choice.title, ax.get_xlabel(), "Standardised residual")
@@ -46,7 +49,7 @@ def cell_axes(ax: Axes | None, layout: Layout) -> tuple[Axes, Bools, Floats]:
 
     A yes/no tree gets one place, since its "new" responses mirror its "old" ones.
     """
-    binary = layout.kind == "binary"
+    binary = layout.task == BINARY
     cells = layout.cells & (np.arange(layout.width) >= binary)
     trees, categories = np.nonzero(cells)
     places = np.arange(len(trees)) + (0.0 if binary else 0.8) * trees
@@ -65,6 +68,6 @@ def cell_axes(ax: Axes | None, layout: Layout) -> tuple[Axes, Bools, Floats]:
         names = [layout.trees[tree].categories[at] for tree, at in zip(trees, categories, strict=True)]
     name_ticks(ax.xaxis, places, names, rotation=90 * (max(map(len, names)) * len(names) > 70))
     ax.set_xlim(-0.7, places[-1] + 0.7)
-    words = {"binary": '"Old" responses, by kind of trial', "ratings": 'Rating (1 is the surest "new")'}
-    ax.set_xlabel(words.get(layout.kind, "Category"))
+    words = {BINARY: '"Old" responses, by kind of trial', RATINGS: 'Rating (1 is the surest "new")'}
+    ax.set_xlabel(words.get(layout.task, "Response"))
     return ax, cells, places

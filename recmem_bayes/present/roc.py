@@ -9,15 +9,29 @@ from scipy import special
 
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError
+from recmem_bayes.base.names import paper_name
 from recmem_bayes.core.data import Data
-from recmem_bayes.core.design import OLD, Layout
+from recmem_bayes.core.layout import BINARY, OLD, SOURCE_RATINGS, Layout, numbered
 from recmem_bayes.core.predictions import curve, rates_above
 from recmem_bayes.present.choice import Choice, Fits, Names, choose
-from recmem_bayes.present.style import GREY, INK, LITERAL, Key, Options, axes, label, legend, look, shown
+from recmem_bayes.present.style import (
+    GREY,
+    INK,
+    LITERAL,
+    Key,
+    Look,
+    Options,
+    axes,
+    label,
+    legend,
+    look,
+    shown,
+)
 
 _Z95 = special.ndtri(0.975)
 _POINTS = 301
 _LONG_KEY = 8
+_OTHER_BASE_RATE = 0.03  # Missed responses alone move a share of old items by less.
 
 
 def plot_roc(
@@ -28,7 +42,7 @@ def plot_roc(
     Args:
         result: Data, a fit, a list of fits to the same data, or a comparison.
         person: An id. By default, everybody's counts are summed and the models are refitted to the sums.
-        models: The models to draw. A comparison's default is its four best by NML.
+        models: The models to draw. A comparison's default is its four best.
     """
     return _plot(choose(result, person, models), ax, in_z=False)
 
@@ -41,31 +55,48 @@ def plot_zroc(
 
 
 def classes(layout: Layout) -> dict[str, list[int]]:
-    """Each class of old items, with its trees: one for each bias level."""
-    if layout.kind == "trees":
-        raise RecmemError("An ROC needs old and new items, but these data are for a tree model.")
-    return {
-        condition: [tree for tree in layout.of(OLD) if layout.trees[tree].condition == condition]
-        for condition in layout.conditions
-    }
+    """Each class of items that has an ROC, with its trees: one for each bias level and scale.
+
+    Further classes of lure have one too, against the first class.
+    """
+    if not layout.is_roc:
+        raise RecmemError(f"An ROC needs old and new items, but these data have {layout}.")
+    found: dict[str, list[int]] = {}
+    for tree in (*layout.of(OLD), *layout.other_lures):
+        name = layout.trees[tree].condition
+        found.setdefault(name if layout.trees[tree].stimulus == OLD else f"New, {name}", []).append(tree)
+    return found
 
 
 def series(layout: Layout) -> dict[str, list[int]]:
-    """The old trees whose points share a marker: a class of items, and for ratings a bias level too."""
-    found = classes(layout)
-    if layout.kind == "binary" or len(layout.levels) == 1:
-        return found
-    return {
-        f"{name}, bias {layout.trees[tree].bias}".removeprefix(", "): [tree]
-        for name, trees in found.items()
-        for tree in trees
-    }
+    """The trees whose points share a marker: a class of items, and for ratings a bias level and scale too."""
+    found: dict[str, list[int]] = {}
+    for name, trees in classes(layout).items():
+        for at in trees:
+            tree = layout.trees[at]
+            bias = f"bias {tree.bias}" * (layout.task != BINARY and len(layout.levels) > 1)
+            parts = (name, bias, f"{tree.size}-point" * bool(tree.size))
+            found.setdefault(", ".join(filter(None, parts)), []).append(at)
+    return found
 
 
 def points(layout: Layout, rates: Floats, old: list[int]) -> Floats:
-    """These old trees' ROC points as (false alarm or hit, …, point), given `rates_above`."""
+    """These trees' ROC points as (false alarm or hit, …, point), given `rates_above`."""
     lures = [layout.lures(tree) for tree in old]
-    return np.stack([rates[..., trees, :].reshape(*rates.shape[:-2], -1) for trees in (lures, old)])
+    return np.stack([rates[..., trees, :][..., layout.cells[old, 1:]] for trees in (lures, old)])
+
+
+def bias_names(data: Data) -> dict[str, str]:
+    """What to call each bias level. Numbered levels go by their base rates, if those differ."""
+    layout, trials = data.layout, data.trials.sum(axis=0)
+    shares = {}
+    for level in layout.levels:
+        own = [at for at, tree in enumerate(layout.trees) if tree.bias == level]
+        shares[level] = trials[[at for at in own if at in layout.of(OLD)]].sum() / max(trials[own].sum(), 1)
+    is_numbered = set(layout.levels) == set(numbered(len(shares)))
+    if is_numbered and (np.diff(sorted(shares.values())) > _OTHER_BASE_RATE).all():
+        return {level: f"{share:.0%} old" for level, share in shares.items()}
+    return {level: level for level in layout.levels}
 
 
 def roc_axes(ax: Axes | None, title: str, width: float = 4.4) -> Axes:
@@ -83,7 +114,13 @@ def observed_style(index: int, **changes: Any) -> Options:
     return {"color": INK, "markerfacecolor": "white" if index % 2 else INK, **marks, **changes}
 
 
-def _wilson(rates: Floats, trials: Floats) -> Floats:
+def fitted_style(style: Look) -> Options:
+    """A fitted point is a ring in its model's colour. A good fit puts it around the observed point."""
+    ring = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "markeredgewidth": 1.0}
+    return {"color": style.colour, "linestyle": "none", "zorder": 3, **ring}
+
+
+def wilson(rates: Floats, trials: Floats) -> Floats:
     """The two ends of the 95% score interval, which stays within [0, 1]."""
     with np.errstate(all="ignore"):
         weight = _Z95**2 / trials
@@ -107,7 +144,10 @@ def _plot(choice: Choice, ax: Axes | None, in_z: bool) -> Axes:
         limits = ends.min(initial=-1) - 0.25, ends.max(initial=1) + 0.25
         ax.plot(limits, limits, color=GREY, linewidth=0.6, zorder=1)
         ax.set(xlim=limits, ylim=limits, aspect="equal")
-        label(ax, title, "z(false-alarm rate)", "z(hit rate)")
+        label(ax, title, "z(False-alarm rate)", "z(Hit rate)")
+    if layout.task == SOURCE_RATINGS:
+        names = ('P("A" | source B)', 'P("A" | source A)')
+        label(ax, title, *(f"z({name})" if in_z else name for name in names))
     legend(ax, key + observed, "beside" if beside else "lower right", choice.heading)
     return ax
 
@@ -116,16 +156,18 @@ def _draw_curves(ax: Axes, choice: Choice, scale: Callable[..., Floats]) -> Key:
     """Models differ in their lines. A single model's conditions do, and its fitted points are marked."""
     key, layout, row, alone = Key(), choice.data.layout, choice.rows[0], len(choice.fits) == 1
     for fit in choice.fits:
+        model = paper_name(fit.model)
         values = {name: array[row] for name, array in fit.finite_values.items()}
         for at, (condition, trees) in enumerate(classes(layout).items()):
+            trees = [tree for tree in trees if choice.data.trials[row, tree]] or trees
             style = look(at) if alone else choice.look(fit)
             (line,) = ax.plot(*scale(curve(fit.likelihood, values, trees[0], _POINTS)), **style.line())
             if alone:
                 fitted = scale(points(layout, rates_above(fit.probabilities[row]), trees))
-                (marks,) = ax.plot(*fitted, "+", color=style.colour, markersize=9, zorder=3)
-                key.append(((line, marks), f"{fit.model}, {condition}" if condition else fit.model))
+                (marks,) = ax.plot(*fitted, **fitted_style(style))
+                key.append(((line, marks), f"{model}, {condition}" if condition else model))
             elif at == 0:
-                key.append((line, fit.model))
+                key.append((line, model))
     return key
 
 
@@ -134,8 +176,11 @@ def _draw_data(ax: Axes, choice: Choice, scale: Callable[..., Floats]) -> tuple[
     key, reach, layout = [], [], choice.data.layout
     counts = choice.data.counts[choice.rows[0]].astype(float)
     rates = rates_above(counts)
-    low, high = _wilson(rates, counts.sum(axis=1, keepdims=True))
+    levels = bias_names(choice.data)
+    low, high = wilson(rates, counts.sum(axis=1, keepdims=True))
     for index, (name, trees) in enumerate(series(layout).items()):
+        if not counts[trees].any():  # This person had another scale.
+            continue
         centre, *ends = (scale(points(layout, table, trees)) for table in (rates, low, high))
         seen = np.isfinite(centre).all(axis=0)
         bars = np.abs(np.array(ends)[..., seen] - centre[:, seen])
@@ -143,10 +188,13 @@ def _draw_data(ax: Axes, choice: Choice, scale: Callable[..., Floats]) -> tuple[
         drawn = ax.errorbar(
             x, y, bars[:, 1], bars[:, 0], ecolor=GREY, elinewidth=0.7, **observed_style(index)
         )
+        level = layout.trees[trees[0]].bias
+        name = name.replace(f"bias {level}", levels[level]) if levels[level] != level else name
         key.append((drawn.lines[0], name or "Observed"))
         reach.append(np.array(ends)[..., seen].ravel())
-        if layout.kind == "binary" and len(layout.levels) > 1:
+        if layout.task == BINARY and index == 0 and len(layout.levels) > 1:
             for tree, place in zip(np.array(trees)[seen], centre[:, seen].T, strict=True):
                 text = {"fontsize": 7.5, "color": INK, "va": "top", "textcoords": "offset points", **LITERAL}
-                ax.annotate(shown(layout.trees[tree].bias, 16), place, (4, -4), **text)
+                level = layout.trees[tree].bias
+                ax.annotate(shown(levels[level], 16), place, (6, -5), gid=level, **text)
     return key, np.concatenate(reach)

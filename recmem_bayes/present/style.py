@@ -1,11 +1,12 @@
 """What all plots share: figures that need no display, marks that survive greyscale, and literal text."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 
 from recmem_bayes.base.errors import RecmemError
 
@@ -28,9 +29,13 @@ _PATTERNS = (
 _DASHES = ("-", *((0, pattern) for pattern in _PATTERNS), (0, (5, 6)))
 _MARKERS = "os^DvPX<>ph*"
 _LONGEST = 44
+_UNDER_THE_LABEL = 0.4  # inches below the axes
 
 Key = list[tuple[Any, str]]
 Options = dict[str, Any]
+MADE_OF = (
+    "recmem_key"  # A legend keeps its artists and place under this name, to be set again at another size.
+)
 
 
 class Look(NamedTuple):
@@ -95,23 +100,31 @@ def name_ticks(axis: Any, places: Any, names: Sequence[str], **options: Any) -> 
     axis.set_ticks(places, [shown(name) for name in names], **{"fontsize": SMALL, **LITERAL, **options})
 
 
-def legend(ax: Axes, key: Key, place: str = "best", title: str = "") -> None:
-    """A legend of (artist, name) pairs. The `place` "beside" is outside the axes, on the right."""
+def legend(
+    ax: Axes, key: Key, place: str = "best", title: str = "", size: float = SMALL, room: float = 0
+) -> None:
+    """A legend of (artist, name) pairs.
+
+    Args:
+        place: One of matplotlib's; or outside the axes, "beside" or "below".
+        room: The width in inches that a legend below the axes may take.
+    """
     if not key:
         return
-    where: Mapping[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
-    if place != "beside":
-        where = {"loc": place, "edgecolor": "none", "framealpha": 0.85}
+    names = [shown(name) for _, name in key]
+    where: Options = {"loc": place, "edgecolor": "none", "framealpha": 0.85}
+    if place == "beside":
+        where = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
+    elif place == "below":
+        # Each entry is its line, and letters of about 0.6 of their size.
+        across = max(1, int(0.9 * room * 72 / size / (5 + 0.6 * max(map(len, names)))))
+        under = ax.transAxes + ScaledTranslation(0, -_UNDER_THE_LABEL, ax.figure.dpi_scale_trans)
+        where = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under, "frameon": False}
+        where |= {"ncols": across, "columnspacing": 1.0}
     # Names are set afterwards, since matplotlib drops one that begins with an underscore.
-    box = ax.legend(
-        [artist for artist, _ in key],
-        ["name"] * len(key),
-        title=title or None,
-        fontsize=SMALL,
-        title_fontsize=SMALL,
-        alignment="left",
-        handlelength=2.6,
-        **where,
-    )
-    for text, (_, name) in zip(box.get_texts(), key, strict=True):
-        text.set(text=shown(name), **LITERAL)
+    artists = [artist for artist, _ in key]
+    sizes = {"fontsize": size, "title_fontsize": size, "handlelength": 2.6}
+    box = ax.legend(artists, ["name"] * len(key), title=title or None, alignment="left", **sizes, **where)
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set(text=name, **LITERAL)
+    setattr(box, MADE_OF, (artists, place))

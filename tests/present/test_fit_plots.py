@@ -3,9 +3,12 @@ import io
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from scipy import stats
 
 import recmem_bayes as rb
+from recmem_bayes.base.names import paper_name
+from recmem_bayes.present.restyle import restyle
 
 
 def curves(ax):
@@ -33,7 +36,7 @@ def test_the_default_is_the_refitted_sums_and_says_so(ratings, marks):
     ax = rb.plot_zroc(rb.fit(ratings, "uvsdt"))
     pooled, line = rb.fit(ratings.pooled(), "uvsdt").to_frame().iloc[0], curves(ax)[0][1:-1]
     np.testing.assert_allclose(np.polyfit(*line.T, 1), np.array([1, pooled.mu]) / pooled.sigma, atol=1e-5)
-    assert marks(ax, "o")[0][-1, 1] == pytest.approx(stats.norm.ppf(ratings.counts[:, 0, -1].sum() / 900))
+    assert marks(ax, "o")[-1][-1, 1] == pytest.approx(stats.norm.ppf(ratings.counts[:, 0, -1].sum() / 900))
     assert ax.get_title() == "Pooled over 6 people, refitted"
 
 
@@ -53,9 +56,9 @@ def test_an_infinite_fit_is_drawn():
 
 def test_models_differ_in_more_than_colour_and_come_best_first(comparison, key):
     ax = rb.plot_roc(comparison)
-    assert key(ax) == [*comparison.summary().model, "Observed"]
+    assert key(ax) == [*map(paper_name, comparison.group().model), "Observed"]
     assert len({str(line._unscaled_dash_pattern) for line in ax.lines if len(line.get_xdata()) > 100}) == 3
-    assert key(rb.plot_roc(comparison, models="UVSDT")) == ["uvsdt", "Observed"]
+    assert key(rb.plot_roc(comparison, models="UVSDT")) == ["UVSD", "Observed"]
 
 
 def test_a_model_keeps_its_look_whatever_its_place(comparison, key):
@@ -78,7 +81,7 @@ def test_users_names_stay_text(plot, classes, key):
 def test_each_condition_has_its_curve_and_marker(classes, marks):
     ax = rb.plot_roc(rb.fit(classes, "dpsdt"))
     assert len(curves(ax)) == 2
-    assert (marks(ax, "o")[0][-1, 1], marks(ax, "s")[0][-1, 1]) == pytest.approx((90 / 150, 38 / 150))
+    assert (marks(ax, "o")[-1][-1, 1], marks(ax, "s")[0][-1, 1]) == pytest.approx((90 / 150, 38 / 150))
 
 
 def test_distributions_come_from_the_equations(ratings, marks):
@@ -134,9 +137,41 @@ def test_bad_arguments_name_their_cause(fitted, comparison, binary, ratings, tre
         "Expected Data": lambda: rb.plot_roc("study.csv"),
         "matplotlib Axes": lambda: rb.plot_roc(binary, ax=Figure()),
         "needs a fitted model": lambda: rb.plot_residuals(binary),
-        "tree model": lambda: rb.plot_roc(tree_fit),
+        "needs old and new items": lambda: rb.plot_roc(tree_fit),
         "thresholds has no latent": lambda: rb.plot_distributions(tree_fit),
         "2htm_rating has no latent": lambda: rb.plot_distributions(rb.fit(ratings, "2htm_rating")),
     }.items():
         with pytest.raises(rb.RecmemError, match=cause):
             call()
+
+
+def test_numbered_bias_levels_go_by_their_base_rates():
+    ax = rb.plot_roc(rb.Data.binary([6, 70], [4, 20], [9, 4], [81, 6]))
+    assert [text.get_text() for text in ax.texts] == ["10% old", "90% old"]
+    assert restyle(ax, labels={"1": "Strict"}).texts[0].get_text() == "Strict"
+
+
+def test_fitted_points_are_rings(fitted):
+    rings = [line for line in rb.plot_roc(fitted).lines if line.get_markerfacecolor() == "none"]
+    assert [(line.get_marker(), len(line.get_xdata())) for line in rings] == [("o", 5)]
+
+
+@pytest.mark.parametrize("plot", [rb.plot_roc, rb.plot_distributions, rb.plot_residuals])
+def test_a_plot_fits_a_column_with_the_users_words(plot, classes, key):
+    ax = plot(rb.fit(classes, "dpsdt"))
+    condition = classes.layout.conditions[0]
+    restyle(ax, title="Experiment 1", xlabel="$x", labels={condition: "Deep"}, width="column")
+    figure = ax.figure
+    figure.savefig(io.BytesIO(), format="png")
+    box = figure.get_tightbbox()
+    assert (ax.get_title(), ax.get_xlabel()) == ("Experiment 1", "$x")
+    assert figure.get_figwidth() == pytest.approx(85 / 25.4)
+    assert min(box.x0, box.y0, figure.get_figwidth() - box.x1, figure.get_figheight() - box.y1) > -0.01
+    assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
+    assert any("Deep" in text.get_text() for text in figure.findobj(Text))
+
+
+def test_restyle_refuses_what_it_cannot_do(binary):
+    for cause, options in {"no label 'x'": {"labels": {"x": "y"}}, "such as 85mm": {"width": "wide"}}.items():
+        with pytest.raises(rb.RecmemError, match=cause):
+            restyle(rb.plot_roc(binary), **options)
