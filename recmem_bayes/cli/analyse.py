@@ -1,6 +1,5 @@
 """Commands that fit models to a data file."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -11,6 +10,7 @@ from recmem_bayes.cli.options import (
     OUTPUT,
     READING,
     RUN,
+    Files,
     ModelNames,
     Output,
     Reading,
@@ -29,7 +29,7 @@ Groups = Annotated[
 
 
 def compare(
-    file: Path,
+    files: Files,
     /,
     *,
     models: ModelNames = (),
@@ -51,7 +51,7 @@ def compare(
     """Find which models the data leave standing, and score each person by AIC, BIC, FIA and NML.
 
     Args:
-        file: The data.
+        files: The data: one file or several, a folder, or a pattern.
         models: Names or model files, with commas. By default, the built-in models that suit the design.
         differ: Compare every hypothesis about which of these parameters differ between conditions.
         by: A column of groups or experiments to judge apart. With --pool, each becomes a condition.
@@ -64,9 +64,9 @@ def compare(
     """
     from recmem_bayes.studies.overview import Sums
 
-    output.check(file, *words(models), *restrict)
+    output.check(files, *words(models), *restrict)
     chosen = models_of(models, restrict)
-    data = load(file, reading, chosen)
+    data = load(files, reading, chosen)
     apart = None if pool else by
     result = rb.compare(
         data.pooled(by) if pool else data,
@@ -85,7 +85,7 @@ def compare(
 
 
 def fit(
-    file: Path,
+    files: Files,
     /,
     *,
     models: ModelNames = (),
@@ -103,7 +103,7 @@ def fit(
     """Estimate each person's parameters by maximum likelihood.
 
     Args:
-        file: The data.
+        files: The data: one file or several, a folder, or a pattern.
         models: A name or a model file, or several with commas. By default, all that suit the design.
         intervals: Add an interval for every parameter, by this method.
         level: The intervals' coverage.
@@ -114,9 +114,9 @@ def fit(
     from recmem_bayes.engine.fit import stacked
     from recmem_bayes.studies.candidates import choose
 
-    output.check(file, *words(models), *restrict)
+    output.check(files, *words(models), *restrict)
     chosen = models_of(models, restrict)
-    data = pooled(load(file, reading, chosen), pool, by)
+    data = pooled(load(files, reading, chosen), pool, by)
     chosen, notes = choose(chosen or None, data)
     tell(*notes)
     if len(chosen) > 1 and output.plot:
@@ -132,7 +132,7 @@ def fit(
 
 
 def describe(
-    file: Path,
+    files: Files,
     /,
     *,
     pool: Pool = False,
@@ -143,15 +143,15 @@ def describe(
     """Give each person's rates, d′, d_a, z-ROC slope and area under the ROC.
 
     Args:
-        file: The data.
+        files: The data: one file or several, a folder, or a pattern.
     """
-    output.check(file)
-    data = pooled(load(file, reading), pool, by)
+    output.check(files)
+    data = pooled(load(files, reading), pool, by)
     output.show(rb.describe(data), drawn=data if output.plot and not output.report else None)
 
 
 def nested(
-    file: Path,
+    files: Files,
     /,
     *,
     models: ModelNames = (),
@@ -166,13 +166,13 @@ def nested(
     """Test a model against one that contains it, by a bootstrap that holds on a boundary.
 
     Args:
-        file: The data.
+        files: The data: one file or several, a folder, or a pattern.
         models: The smaller model, then the larger, as in evsdt,dpsdt or "dpsdt: same(R),dpsdt".
         samples: Simulated data sets per person.
     """
-    output.check(file, *words(models), *restrict, plots=False)
+    output.check(files, *words(models), *restrict, plots=False)
     pair = models_of(models, restrict, 2)
-    data = pooled(load(file, reading, pair), pool, by)
+    data = pooled(load(files, reading, pair), pool, by)
     output.show(rb.likelihood_ratio(data, pair[0], pair[1], samples=samples, **vars(run)))
 
 

@@ -24,7 +24,7 @@ app = App(
 )
 COMMANDS: list[Any] = [analyse.compare, analyse.fit, analyse.describe, analyse.nested]
 COMMANDS += [models.complexity, models.models, bayesian.sample, bayesian.crosscheck]
-COMMANDS += [studies.simulate, studies.recover, studies.plan, studies.mimicry]
+COMMANDS += [studies.simulate, studies.recover, studies.plan, studies.power, studies.mimicry]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 

@@ -1,5 +1,6 @@
 """Commands that simulate data."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from recmem_bayes.cli.options import (
     READING,
     RUN,
     TRIALS,
+    Files,
     ModelNames,
     Output,
     Reading,
@@ -71,7 +73,8 @@ def recover(
     *,
     models: ModelNames = (),
     restrict: Restrictions = (),
-    datasets: int = 10_000,
+    people: int = 1,
+    datasets: int | None = None,
     params: tuple[str, ...] = (),
     pilot: Path | None = None,
     se: float = 0.01,
@@ -88,9 +91,11 @@ def recover(
 
     Args:
         models: Names or model files, with commas. By default, the built-in models that suit the design.
-        datasets: How many to simulate from each model.
-        params: MODEL=FILE, a table or a posterior (.nc) of generating values. By default, the Jeffreys prior.
-        pilot: A data file whose fits supply the generating values and, by default, the design.
+        people: With 5 or more, simulate whole experiments and judge each by the verdict on its group.
+        datasets: How many to simulate from each model: by default 10,000, or 100 whole experiments.
+        params: MODEL=FILE, a table or a posterior (.nc) of generating values. By default, a group has
+            typical people, and one person comes from the Jeffreys prior.
+        pilot: A data file whose people supply the generating values and, by default, the design.
         se: The standard error of each NML penalty.
         fia_se: That of each FIA penalty: by default 0.001, or up to 0.01 where that would be slow.
     """
@@ -105,49 +110,71 @@ def recover(
         if pilot
         else {name: _stored_values(path, chosen) for name, path in files.items()}
     )
-    options: dict[str, Any] = {"params": values, "se": se, "fia_se": fia_se, "scheduler": scheduler}
+    options: dict[str, Any] = {
+        "people": people,
+        "params": values,
+        "se": se,
+        "fia_se": fia_se,
+        "scheduler": scheduler,
+    }
     output.show(rb.recover(chosen or None, design, datasets, **options, **vars(run)))
 
 
 def plan(
     *,
     models: ModelNames,
-    trials: int,
+    trials: int | None = None,
+    people: str | None = None,
+    budget: int | None = None,
+    pilot: Path | None = None,
+    target: float = 0.8,
+    conditions: tuple[str, ...] = (),
+    differ: tuple[str, ...] = (),
+    effect: tuple[str, ...] = (),
     restrict: Restrictions = (),
     kind: Literal["binary", "ratings"] | None = None,
     levels: str = "3,4,5",
     lowest_rates: str = "0.5,0.25,0.1",
     ratings: str = "6,8",
     old_shares: str = "0.35,0.5,0.65",
-    pilot: Path | None = None,
     spread: float | None = None,
-    target: float = 0.8,
     datasets: int = 1000,
     run: Run = RUN,
     scheduler: Scheduler = None,
     output: Output = OUTPUT,
     reading: Reading = READING,
 ) -> None:
-    """Find the design that best tells models apart, and the fewest trials that suffice.
+    """Find the design that best tells models apart, and how many people and trials it needs.
 
     Args:
         models: Names or model files, with commas.
-        trials: The budget of trials per person.
+        trials: The trials per person; with --budget, the most.
+        people: The number of people, or several with commas. Without this or --budget, one person is judged
+            alone.
+        budget: The trials of all people together, to be split between people and trials each.
+        conditions: Classes of old items that share their lures, as in deep,shallow. By default, the pilot's.
+        differ: Tell apart the hypotheses about which of these parameters differ between the conditions.
+        effect: What the conditions do, as in "R[shallow]=-0.1".
         kind: Search only yes/no designs, or only rating designs.
         levels: The numbers of bias levels to try.
         lowest_rates: For each, base rates run from this share of old items to its complement.
         ratings: The rating scales to try.
         old_shares: The shares of old items to try with each scale.
-        pilot: A data file whose fits supply the parameters. By default, the Jeffreys prior does.
+        pilot: A data file whose people supply the parameters. By default, a group has typical people.
         spread: With a pilot, the distance between the extreme bias levels, in z of the "old" rate.
-        target: The recovery rate to find the fewest trials for.
-        datasets: Data sets per model for each design in the search.
+        target: How often the generating model should come first.
+        datasets: How much to simulate. Four times as much halves the errors.
     """
     output.check(pilot, *words(models), *restrict)
     chosen = models_of(models, restrict)
     result = rb.plan(
         chosen,
         trials,
+        people=listed("--people", people, int) if people else None,
+        budget=budget,
+        conditions=words(conditions) or None,
+        differ=words(differ) or None,
+        effect=_numbers("--effect", effect),
         kind=kind,
         levels=listed("--levels", levels, int),
         lowest_rates=listed("--lowest-rates", lowest_rates, float),
@@ -163,8 +190,53 @@ def plan(
     output.show(result)
 
 
+def power(
+    *,
+    models: ModelNames,
+    effect: tuple[str, ...],
+    people: str | None = None,
+    pilot: Path | None = None,
+    param: tuple[str, ...] = (),
+    sd: tuple[str, ...] = (),
+    effect_sd: float = 0.0,
+    alpha: float = 0.05,
+    restrict: Restrictions = (),
+    trials: Trials = TRIALS,
+    run: Run = RUN,
+    output: Output = OUTPUT,
+    reading: Reading = READING,
+) -> None:
+    """Find how many people it takes to detect an effect on a parameter.
+
+    Args:
+        models: A name or a model file.
+        effect: What is added to a parameter: "R[shallow]=-0.1" within people, or R=-0.1 between two groups.
+        people: The numbers of people to try, with commas; for two groups, in each. By default, 8 to 128.
+        pilot: A data file whose people supply the parameters and, by default, the design.
+        param: In place of a pilot, a value such as mu=1.5 or c=-0.5,0,0.5. With neither, people are typical.
+        sd: With --param, how much people differ in a parameter, as in mu=0.3.
+        effect_sd: The standard deviation of the effect over people.
+        alpha: The level of the two-sided t-test.
+    """
+    output.check(pilot, trials.like, *words(models), *restrict)
+    (model,) = models_of(models, restrict, 1)
+    result = rb.power(
+        model,
+        (Trials(like=pilot) if pilot and trials == TRIALS else trials).design([model], reading),
+        effect=_numbers("--effect", effect),
+        pilot=load(pilot, reading, [model]) if pilot else None,
+        params=_given_values(param),
+        sd=_numbers("--sd", sd),
+        effect_sd=effect_sd,
+        people=listed("--people", people, int) if people else (),
+        alpha=alpha,
+        **vars(run),
+    )
+    output.show(result)
+
+
 def mimicry(
-    file: Path,
+    files: Files,
     /,
     *,
     models: ModelNames = (),
@@ -180,21 +252,25 @@ def mimicry(
     """Choose between two models by the data-informed parametric bootstrap.
 
     Args:
-        file: The data.
+        files: The data: one file or several, a folder, or a pattern.
         models: Two names or model files, with a comma.
         samples: Bootstrap samples per person.
     """
-    output.check(file, *words(models), *restrict)
+    output.check(files, *words(models), *restrict)
     pair = models_of(models, restrict, 2)
-    data = load(file, reading, pair)
+    data = load(files, reading, pair)
     output.show(rb.mimicry(pooled(data, pool, by), pair, samples, scheduler=scheduler, **vars(run)))
 
 
-def _given_values(texts: tuple[str, ...]) -> dict[str, Any] | None:
+def _given_values(texts: Sequence[str], option: str = "--param") -> dict[str, list[float]] | None:
     pairs = [text.rpartition("=") for text in texts]
     if not all(name for name, _, _ in pairs):
-        raise RecmemError("Give --param as NAME=VALUE, as in --param mu=1.5.")
-    return {name.strip(): listed(f"--param {name}", values, float) for name, _, values in pairs} or None
+        raise RecmemError(f"Give {option} as NAME=VALUE, as in {option} mu=0.5.")
+    return {name.strip(): listed(f"{option} {name}", values, float) for name, _, values in pairs} or None
+
+
+def _numbers(option: str, texts: Sequence[str]) -> dict[str, float]:
+    return {name: values[0] for name, values in (_given_values(words(texts), option) or {}).items()}
 
 
 def _stored_values(path: Path, models: list["rb.Model"]) -> Any:

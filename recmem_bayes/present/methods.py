@@ -16,7 +16,8 @@ from recmem_bayes.studies.group.misfit import LEVEL
 from recmem_bayes.studies.group.ranking import DECISIVE
 from recmem_bayes.studies.group.verdict import POPULATION, Verdict
 from recmem_bayes.studies.mimicry import Mimicry
-from recmem_bayes.studies.plan import Plan
+from recmem_bayes.studies.planning.result import Plan
+from recmem_bayes.studies.power import Power
 from recmem_bayes.studies.recover import Recovery
 
 _WORKS = {
@@ -139,12 +140,14 @@ def of_complexity(result: Complexity) -> Methods:
 def of_recovery(result: Recovery) -> Methods:
     """How a recovery study was run."""
     sentences = [
-        f"From each of the models {listed(result.models)}, {result.datasets:,} data sets were simulated "
+        f"From each of the models {listed(result.models)}, {result.datasets:,} {result.unit} were simulated "
         f"({result.design}), with parameters from {result.source}.",
         "Every model was fitted to every data set by maximum likelihood, and the one with the smallest AIC, "
         "BIC, FIA or NML was selected. Ties were split equally.",
         *_penalties(list(result.costs.values())),
     ]
+    if result.experiments:
+        sentences += ["Those scores were summed over each experiment's people.", *_group_method()]
     if result.differences is not None:
         sentences.append(
             "The optimal penalty difference was the one that recovered most of these same data sets, so its "
@@ -155,15 +158,41 @@ def of_recovery(result: Recovery) -> Methods:
 
 def of_plan(result: Plan) -> Methods:
     """How a design was searched for."""
-    sentences = [
-        f"To find a design that tells {listed(result.models)} apart, {len(result.candidates)} were "
-        f"compared by simulation, with parameters from {result.source}.",
-        "Each was scored by the share of simulated data sets in which normalized maximum likelihood (NML; "
-        "Myung et al., 2006; Klauer & Kellen, 2011) selected the generating model.",
+    opening = (
+        f"To find a design that tells {listed(result.models)} apart, data were simulated from each, "
+        f"with parameters from {result.source}."
+    )
+    search = [
+        f"Each of {len(result.candidates)} designs was scored by the share of simulated data sets in which "
+        "normalized maximum likelihood (NML; Myung et al., 2006; Klauer & Kellen, 2011) selected the "
+        "generating model.",
         "The winner's rate was confirmed on fresh simulations, and its number of trials was then halved and "
         f"doubled in search of a rate of {result.target:.0%}.",
     ]
-    return Methods(sentences, result.seed, libraries=_simulating(result.source))
+    if result.people > 1:
+        search = [
+            "The design was chosen in which the models missed each other's expected counts by the largest "
+            "G².",
+            "Whole experiments were then simulated in it, and scored by whether the generating model came "
+            "first.",
+            *_group_method(),
+            f"The number of people was halved and doubled in search of a rate of {result.target:.0%}.",
+        ]
+    return Methods([opening, *search], result.seed, libraries=_simulating(result.source))
+
+
+def of_power(result: Power) -> Methods:
+    """How power was estimated."""
+    varying = f", with a standard deviation of {result.effect_sd:g} over people" * bool(result.effect_sd)
+    sentences = [
+        f"Power was estimated from data simulated under {result.model.name} ({result.design}), with "
+        f"parameters from {result.source}.",
+        f"An effect of {result.effect:g} was added to {result.parameter}{varying}, within that parameter's "
+        "range.",
+        "The model was fitted to each simulated person by maximum likelihood, and the estimates were "
+        f"compared by a two-sided {result.test} at the {100 * result.alpha:g}% level.",
+    ]
+    return Methods(sentences, result.seed, [result.model])
 
 
 def of_mimicry(result: Mimicry) -> Methods:
@@ -197,6 +226,15 @@ def _verdict(verdict: Verdict) -> list[str]:
     return [
         "Because penalties summed over people favour inflexible models, the models were ranked by how well "
         f"they predicted the {verdict.people:,} people instead.",
+        *_group_method(),
+        misfit,
+        "The models' frequencies were estimated from the same populations by random-effects model selection "
+        "(Rigoux et al., 2014), with Gibbs sampling.",
+    ]
+
+
+def _group_method() -> list[str]:
+    return [
         "Under each model, people's transformed parameters were taken to be multivariate normal, and that "
         "population was estimated under weak priors, with each person's parameters integrated out by "
         "importance sampling.",
@@ -205,9 +243,6 @@ def _verdict(verdict: Verdict) -> list[str]:
         "of people for each of a person's parameters.",
         f"A model was ruled out if it was more than {DECISIVE:g} behind the best, unless two standard errors "
         f"of that difference over people would have put it {DECISIVE:g} ahead.",
-        misfit,
-        "The models' frequencies were estimated from the same populations by random-effects model selection "
-        "(Rigoux et al., 2014), with Gibbs sampling.",
     ]
 
 

@@ -21,11 +21,12 @@ from recmem_bayes.present.pages import page
 from recmem_bayes.present.residuals import plot_residuals
 from recmem_bayes.present.roc import plot_roc
 from recmem_bayes.present.scores import plot_flexibility, plot_penalties, plot_verdict
-from recmem_bayes.present.simulations import plot_mimicry, plot_plan, plot_recovery
+from recmem_bayes.present.simulations import plot_mimicry, plot_plan, plot_power, plot_recovery
 from recmem_bayes.studies.comparison import Comparison
 from recmem_bayes.studies.complexity import Complexity
 from recmem_bayes.studies.mimicry import Mimicry
-from recmem_bayes.studies.plan import Plan
+from recmem_bayes.studies.planning.result import Plan
+from recmem_bayes.studies.power import Power
 from recmem_bayes.studies.recover import Recovery
 
 REPORT_ENDINGS = (".html", ".htm")
@@ -39,6 +40,7 @@ _MAIN_PLOTS: dict[type, Callable[[Any], Axes]] = {
     Complexity: plot_penalties,
     Recovery: plot_recovery,
     Plan: plot_plan,
+    Power: plot_power,
     Mimicry: plot_mimicry,
 }
 

@@ -19,12 +19,13 @@ from recmem_bayes.present.panels import MOST_PANELS, caterpillars, gallery
 from recmem_bayes.present.residuals import plot_residuals
 from recmem_bayes.present.roc import plot_roc, plot_zroc
 from recmem_bayes.present.scores import plot_flexibility, plot_penalties, plot_scores, plot_verdict
-from recmem_bayes.present.simulations import plot_mimicry, plot_plan, plot_recovery
+from recmem_bayes.present.simulations import plot_mimicry, plot_plan, plot_power, plot_recovery
 from recmem_bayes.studies import overview
 from recmem_bayes.studies.comparison import Comparison
 from recmem_bayes.studies.complexity import Complexity
 from recmem_bayes.studies.mimicry import Mimicry
-from recmem_bayes.studies.plan import Plan
+from recmem_bayes.studies.planning.result import Plan
+from recmem_bayes.studies.power import Power
 from recmem_bayes.studies.recover import Recovery
 
 _ALPHA = 0.05
@@ -133,9 +134,17 @@ def _recovery(result: Recovery) -> Page:
 @page.register
 def _plan(result: Plan) -> Page:
     source, *findings = result.remarks()
-    caption = "The best design's recovery rate at other sizes, with 95% Monte Carlo intervals."
+    caption = "How often the generating model comes first in the best design, with 95% simulation intervals."
     parts = [Part("Designs", "", [picture(plot_plan(result), caption)], _tables(result))]
     return Page("Plan for an experiment", source, " ".join(findings), parts, [], methods.of_plan(result))
+
+
+@page.register
+def _power(result: Power) -> Page:
+    caption = "The chance of detecting the effect, with 95% simulation intervals. The dashed line is 80%."
+    parts = [Part("Power", "", [picture(plot_power(result), caption)], _tables(result))]
+    subject, *notes = result.remarks()
+    return Page("Power analysis", subject, result.conclusion(), parts, notes, methods.of_power(result))
 
 
 @page.register

@@ -4,12 +4,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, PercentFormatter
 
+from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError, suggest
 from recmem_bayes.present.choice import expect, rows_of, whose
 from recmem_bayes.present.style import GREY, INK, Key, Options, axes, label, legend, look, name_ticks, shown
 from recmem_bayes.studies.mimicry import Mimicry
-from recmem_bayes.studies.plan import Plan
-from recmem_bayes.studies.recover import OPTIMAL, Recovery
+from recmem_bayes.studies.planning.result import Plan
+from recmem_bayes.studies.planning.shapes import Trial
+from recmem_bayes.studies.power import USUAL_POWER, Power
+from recmem_bayes.studies.recover import GROUP, OPTIMAL, Recovery
 from recmem_bayes.studies.scores import best_cut
 
 
@@ -21,38 +24,66 @@ def plot_recovery(result: Recovery, criterion: str | None = None, *, ax: Axes | 
     """
     known = expect(result, Recovery, "recover").confusion
     if criterion is None:
-        return _confusion(result, list(known), ax) if result.differences is None else _pair(result, ax)
+        four = [GROUP, "nml", "aic", "bic"] if GROUP in known else list(known)
+        return _confusion(result, four, ax) if result.differences is None else _pair(result, ax)
     if (name := str(criterion).lower()) not in known:
         raise RecmemError(f"This study has no rates for {criterion!r}. {suggest(name, known)}")
     return _confusion(result, [name], ax)
 
 
 def plot_plan(result: Plan, *, ax: Axes | None = None) -> Axes:
-    """The best design's recovery rate against the number of trials, with 95% Monte Carlo intervals."""
-    trials = expect(result, Plan, "plan").curve
-    sizes, rates, errors = np.array([(trial.design.total, trial.rate, trial.se) for trial in trials]).T
+    """How often the generating model comes first, against the people or, for one person, the trials.
+
+    Bars are 95% Monte Carlo intervals.
+    """
+    alone = expect(result, Plan, "plan").people == 1
+
+    def size(trial: Trial) -> int:
+        return trial.design.total if alone else trial.people
+
     ax, chance = axes(ax, 6.6), 1 / len(result.models)
-    drawn = ax.errorbar(
-        sizes, rates, 1.96 * errors, marker="o", markersize=4, elinewidth=0.8, **look(0).line()
-    )
-    key = [(drawn.lines[0], "Best design")]
-    marked = ("Budget", result.best, 1), ("Fewest that suffice", result.fewest, 3)
-    for name, trial, index in marked:
+    sizes, rates, errors = np.array([(size(trial), trial.rate, trial.se) for trial in result.curve]).T
+    key = _rate_curve(ax, sizes, rates, errors, "Best design")
+    for name, trial, index in (("Budget", result.best, 1), ("Fewest that suffice", result.fewest, 3)):
         if trial:
-            (mark,) = ax.plot(trial.design.total, trial.rate, markersize=7, zorder=3, **look(index).points())
-            key.append((mark, f"{name}: {trial.design.total:,}"))
+            (mark,) = ax.plot(size(trial), trial.rate, markersize=7, zorder=3, **look(index).points())
+            key.append((mark, f"{name}: {size(trial):,}"))
     key.append(
         (ax.axhline(result.target, color=INK, linestyle="--", linewidth=0.8), f"Target: {result.target:.0%}")
     )
     key.append((ax.axhline(chance, color=GREY, linestyle=":", linewidth=1), "Chance"))
-    ax.set_xscale("log")
-    name_ticks(ax.xaxis, sizes, [f"{size:,.0f}" for size in sizes], rotation=45 * (len(sizes) > 7))
-    ax.xaxis.set_minor_locator(NullLocator())
     ax.set_ylim(min(chance, rates.min()) - 0.05, 1.01)
-    ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    label(ax, shown(" or ".join(result.models), 60), "Trials per person", "NML's recovery in simulations")
+    across = "Trials per person" if alone else f"People, of {result.design.total:,} trials each"
+    label(ax, shown(" or ".join(result.models), 60), across, "Generating model first")
     legend(ax, key, "beside")
     return ax
+
+
+def plot_power(result: Power, *, ax: Axes | None = None) -> Axes:
+    """The chance of detecting the effect against the number of people, with 95% Monte Carlo intervals."""
+    curve, ax = expect(result, Power, "power").to_frame(), axes(ax)
+    _rate_curve(ax, curve.people.to_numpy(), curve.power.to_numpy(), curve.se.to_numpy(), "Power")
+    ax.axhline(USUAL_POWER, color=INK, linestyle="--", linewidth=0.8)
+    ax.set_ylim(0, 1.01)
+    title = shown(f"An effect of {result.effect:g} on {result.parameter}", 60)
+    label(ax, title, "People" + " in each group" * result.between, "Power")
+    return ax
+
+
+def _rate_curve(ax: Axes, sizes: Floats, rates: Floats, errors: Floats, name: str) -> Key:
+    drawn = ax.errorbar(
+        sizes, rates, 1.96 * errors, marker="o", markersize=4, elinewidth=0.8, **look(0).line()
+    )
+    ax.set_xscale("log")
+    name_ticks(
+        ax.xaxis,
+        sizes,
+        [f"{size:,.0f}" for size in sizes],
+        rotation=45 * (len(sizes) > 9 or sizes.max() > 999),
+    )
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    return [(drawn.lines[0], name)]
 
 
 def plot_mimicry(result: Mimicry, person: object = None, *, ax: Axes | None = None) -> Axes:
@@ -83,7 +114,7 @@ def plot_mimicry(result: Mimicry, person: object = None, *, ax: Axes | None = No
 
 
 def _name(criterion: str) -> str:
-    return "Optimum" if criterion == OPTIMAL else criterion.upper()
+    return {OPTIMAL: "Optimum", GROUP: "Group verdict"}.get(criterion, criterion.upper())
 
 
 def _pair(result: Recovery, ax: Axes | None) -> Axes:
@@ -141,5 +172,5 @@ def _confusion(result: Recovery, criteria: list[str], ax: Axes | None) -> Axes:
     ax.set(xlim=(-0.5, ticks[-1] + 0.5), ylim=(ticks[-1] + 0.5, size - step - 0.5))
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
-    label(ax, f"Percent of {result.datasets:,} simulated data sets", "Selected model", "Generating model")
+    label(ax, f"Percent of {result.datasets:,} simulated {result.unit}", "Selected model", "Generating model")
     return ax

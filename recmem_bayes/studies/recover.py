@@ -19,18 +19,19 @@ from recmem_bayes.core.design import Design
 from recmem_bayes.core.model import Model
 from recmem_bayes.engine.bootstrap import draw_counts
 from recmem_bayes.engine.estimates import estimate
-from recmem_bayes.engine.fit import fit
 from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.engine.penalties import NML_SE, check_limits
 from recmem_bayes.engine.program import program
 from recmem_bayes.studies.candidates import Models, choose
 from recmem_bayes.studies.complexity import MISORDERED_MEANING, Cost, costs
+from recmem_bayes.studies.experiments import Experiments, check_people, simulate_experiments
 from recmem_bayes.studies.pilot import Pilot
 from recmem_bayes.studies.resumable import resumable
 from recmem_bayes.studies.scores import CRITERIA, best_cut, win_shares
-from recmem_bayes.studies.simulate import MAX_SIZE, Source, same_shape, source
+from recmem_bayes.studies.simulate import MAX_SIZE, Source, source
 
-OPTIMAL = "optimal"
+OPTIMAL, GROUP = "optimal", "group"
+_DATASETS, _EXPERIMENTS = 10_000, 100
 _CHUNK = 1000
 _KEPT_ESTIMATES = 20_000
 _STREAM = 9
@@ -46,6 +47,8 @@ class Recovery(Result):
         differences: For a pair, the first model's log-likelihood less the second's, (generator, data set).
         optimal_difference: For a pair, the first model's penalty less the second's that recovers best.
         estimates: For each generator, the true and the fitted values in its first 20,000 data sets.
+        people: How many people each simulated data set has.
+        experiments: If that is a group, what its verdict ruled out.
     """
 
     design: Design
@@ -57,18 +60,28 @@ class Recovery(Result):
     estimates: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]]
     source: str
     seed: int
+    people: int = 1
+    experiments: Experiments | None = None
 
     @property
     def models(self) -> list[str]:
         """The models' names."""
         return list(self.costs)
 
+    @property
+    def unit(self) -> str:
+        """What was simulated `datasets` times."""
+        return "data sets" if self.people == 1 else f"experiments of {self.people:,} people"
+
     def to_frame(self) -> pd.DataFrame:
         index = pd.MultiIndex.from_product(
             [list(self.confusion), self.models, self.models], names=["criterion", "generator", "selected"]
         )
         shares = np.ravel(list(self.confusion.values()))
-        return pd.DataFrame({"share": shares, "se": share_error(shares, self.datasets)}, index).reset_index()
+        frame = pd.DataFrame({"share": shares, "se": share_error(shares, self.datasets)}, index).reset_index()
+        if self.experiments:
+            frame.loc[frame.criterion == GROUP, "ruled_out"] = self.experiments.ruled_out.ravel()
+        return frame
 
     def summary(self) -> pd.DataFrame:
         """A row per criterion: the overall rate of right choices, and for a pair the penalty difference."""
@@ -104,10 +117,20 @@ class Recovery(Result):
     def conclusion(self) -> str:
         """The result in a plain sentence."""
         rates = self.summary().set_index("criterion")
-        others = ", ".join(f"{name.upper()} in {rates.rate[name]:.1%}" for name in ("aic", "bic", "fia"))
+        chance = f"Chance is {1 / len(self.models):.0%}."
+        if self.experiments is None:
+            others = ", ".join(f"{name.upper()} in {rates.rate[name]:.1%}" for name in ("aic", "bic", "fia"))
+            return (
+                f"For one person judged alone, NML picks the generating model in {rates.rate['nml']:.1%} "
+                f"of the simulated data sets (simulation error {rates.se['nml']:.1%}); {others}. {chance}"
+            )
+        others = ", ".join(f"{name.upper()} in {rates.rate[name]:.0%}" for name in ("nml", "aic", "bic"))
         return (
-            f"NML picks the generating model in {rates.rate['nml']:.1%} ± {rates.se['nml']:.1%} of the "
-            f"simulated data sets; {others}. Chance is {1 / len(self.models):.0%}."
+            f"Summed over people, the generating model is picked by {others}. {chance} With "
+            f"{self.people:,} people, the verdict puts it first in {rates.rate[GROUP]:.0%} of the simulated "
+            f"experiments (simulation error {rates.se[GROUP]:.0%}), rules out all others in "
+            f"{self.experiments.decisive.mean():.0%}, and wrongly rules it out in "
+            f"{self.experiments.ruled_out.diagonal().mean():.0%}."
         )
 
     def sections(self) -> list[Section]:
@@ -117,12 +140,12 @@ class Recovery(Result):
         )
         return [
             ("Parameter recovery", self.parameters()),
-            ("Shares of each generator's data sets in which each model is selected", wide.reset_index()),
-            ("Overall recovery", self.summary()),
+            ("How often each model is selected, for data from each generator", wide.reset_index()),
+            ("How often each criterion selects the generating model", self.summary()),
         ]
 
     def remarks(self) -> list[str]:
-        remarks = [f"{self.datasets:,} simulated data sets per model, from {self.source}; {self.design}."]
+        remarks = [f"{self.datasets:,} simulated {self.unit} per model, from {self.source}; {self.design}."]
         if low := [name for name, cost in self.costs.items() if cost.undercuts]:
             remarks.append(f"FIA's rates are shown, but for {', '.join(low)}, {MISORDERED_MEANING}")
         return [*remarks, self.conclusion()]
@@ -131,9 +154,10 @@ class Recovery(Result):
 def recover(
     models: Models | None,
     design: Design,
-    datasets: int = 10_000,
+    datasets: int | None = None,
     seed: int = 0,
     *,
+    people: int = 1,
     params: Mapping[str, Any] | Data | None = None,
     se: float = NML_SE,
     fia_se: float | None = None,
@@ -145,36 +169,60 @@ def recover(
     An interrupted study resumes where it stopped when it is called again.
 
     Args:
-        datasets: How many to simulate from each model.
-        params: For each model's name, generating values in any form that `simulate` takes; or Data, to
-            use each model's fits to them, carried over as in `plan` if their design has another shape.
-            Models without any draw from their Jeffreys prior.
+        datasets: How many to simulate from each model: by default 10,000, or 100 whole experiments.
+        people: With 5 or more, each data set is a whole experiment, and the criterion "group" is the
+            verdict on it. The other criteria are then summed over its people.
+        params: For each model's name, generating values in any form that `simulate` takes; or pilot Data,
+            whose people are shrunk and carried over as in `plan`. Models without any draw from their
+            Jeffreys prior; a group of people in an ROC is typical ones.
         se: The standard error of each NML penalty.
         fia_se: That of each FIA penalty, as in `compare`.
         scheduler: A Dask Client, or a scheduler's address, to do the work on.
     """
-    datasets = whole_number("datasets", datasets, 1, MAX_SIZE)
+    people = people if people == 1 else check_people(people)
+    usual = _DATASETS if people == 1 else _EXPERIMENTS
+    datasets = usual if datasets is None else whole_number("datasets", datasets, 1, MAX_SIZE // people)
     check_limits(design)
     chosen = at_least_two(choose(models, design)[0])
-    sources, origin = _sources(params, chosen, design, jobs)
+    sources, origin = _sources(params, chosen, design, people, seed)
+    differences, cut, experiments = None, None, None
     with cluster(scheduler):
         table = costs(chosen, [design], se, fia_se, seed, jobs)[design]
-        outcome = simulate_selection(
-            sources, *penalty_table(design, list(table.values())), datasets, seed, jobs
-        )
-    confusion = dict(zip(CRITERIA, frozen(outcome["shares"]), strict=True))
-    differences, cut = None, None
-    if len(chosen) == 2:
+        penalties, errors = penalty_table(design, list(table.values()))
+        if people == 1:
+            outcome = simulate_selection(sources, penalties, errors, datasets, seed, jobs)
+            confusion = dict(zip(CRITERIA, frozen(outcome["shares"]), strict=True))
+            values = [outcome[f"values{index}"] for index in range(len(chosen))]
+        else:
+            experiments = simulate_experiments(sources, people, datasets, seed, jobs, fitted=True)
+            confusion, values = (
+                _group_confusion(experiments, people * penalties, people * errors),
+                experiments.values,
+            )
+    if len(chosen) == 2 and people == 1:
         differences = frozen(outcome["differences"])
         cut, first, second = best_cut(*differences)
         confusion[OPTIMAL] = frozen(np.array([[first, 1 - first], [1 - second, second]]))
     estimates = {
-        model.name: tuple(
-            pd.DataFrame(part, columns=found.likelihood.free) for part in outcome[f"values{index}"]
+        model.name: (
+            pd.DataFrame(true, columns=found.likelihood.free),
+            pd.DataFrame(fitted, columns=found.likelihood.free),
         )
-        for index, (model, found) in enumerate(zip(chosen, sources, strict=True))
+        for model, found, (true, fitted) in zip(chosen, sources, values, strict=True)
     }
-    return Recovery(design, table, datasets, confusion, differences, cut, estimates, origin, seed)
+    return Recovery(
+        design, table, datasets, confusion, differences, cut, estimates, origin, seed, people, experiments
+    )
+
+
+def _group_confusion(experiments: Experiments, penalties: Floats, errors: Floats) -> dict[str, Floats]:
+    """The verdict's confusion matrix, then those of the criteria summed over people."""
+    assert experiments.loglik is not None
+    summed = {
+        name: frozen(win_shares(penalty - experiments.loglik, error).mean(axis=1))
+        for name, penalty, error in zip(CRITERIA, penalties, errors, strict=True)
+    }
+    return {GROUP: frozen(experiments.first), **summed}
 
 
 def at_least_two(models: list[Model]) -> list[Model]:
@@ -247,17 +295,13 @@ def simulate_selection(
 
 
 def _sources(
-    params: Mapping[str, Any] | Data | None, models: Sequence[Model], design: Design, jobs: int | None
+    params: Mapping[str, Any] | Data | None, models: Sequence[Model], design: Design, people: int, seed: int
 ) -> tuple[list[Source], str]:
     """Each model's source of generating values, and a phrase that names them."""
-    if isinstance(params, Data) and same_shape(params.layout, design.layout):
-        return [
-            source(each, design, fit(params, each, jobs=jobs)) for each in models
-        ], "the fits to the given data"
     if isinstance(params, Data):
-        pilot = Pilot.of(params, None)
-        sources = [pilot.source(fit(pilot.data, model, jobs=jobs), design) for model in models]
-        return sources, pilot.describe(len(design.layout.levels) > 1)
+        pilot = Pilot.of(params, seed=seed)
+        new_levels = len(design.layout.levels) > 1 and not pilot.has_responses_of(design.layout)
+        return [pilot.source(model, design) for model in models], pilot.describe(new_levels)
     if not isinstance(params, Mapping | None):
         raise RecmemError(
             'params must be Data, or give values for each model by name, as in {"dpsdt": table}.'
@@ -267,6 +311,13 @@ def _sources(
         if (own := name if name in names else get_model(name).name) not in names:
             raise RecmemError(f"params names {name!r}, which is not among the models. {suggest(name, names)}")
         given[own] = values
-    origin = "the given values" if len(given) == len(models) else "the Jeffreys prior"
+    typical = Pilot.of(None, seed=seed) if people > 1 and design.layout.is_roc else None
+    default = typical.describe(len(design.layout.levels) > 1) if typical else "the Jeffreys prior"
+    origin = "the given values" if len(given) == len(models) else default
     origin += f" (for {', '.join(given)}, the given values)" * (0 < len(given) < len(models))
-    return [source(model, design, given.get(model.name)) for model in models], origin
+    return [
+        typical.source(model, design)
+        if typical and model.name not in given
+        else source(model, design, given.get(model.name))
+        for model in models
+    ], origin

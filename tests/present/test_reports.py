@@ -141,7 +141,7 @@ def test_bad_arguments_name_their_cause(binary, tmp_path):
         "not a DataFrame": lambda: rb.report(binary.to_frame(), tmp_path / "a.html"),
         "name of a file": lambda: rb.report(binary, None),
         ".pdf, .svg, .png": lambda: rb.save_plot(binary, tmp_path / "a.jpg"),
-        "no plot of a Table": lambda: rb.save_plot(rb.describe(binary), tmp_path / "a.png"),
+        "no plot of a Description": lambda: rb.save_plot(rb.describe(binary), tmp_path / "a.png"),
     }.items():
         with pytest.raises(rb.RecmemError, match=cause):
             call()

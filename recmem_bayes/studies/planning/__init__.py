@@ -1,0 +1,1 @@
+"""Searching for a design: for one person judged alone, or for a group."""
