@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from recmem_bayes.base.errors import RecmemError
+from recmem_bayes.base.names import paper_name
 from recmem_bayes.base.result import column_text
 from recmem_bayes.io.symbols import Typeset, heading, parameter
 
 MAX_WORD_CELLS = 20_000
 _NAMING_COLUMNS = ("parameter", "measure")
+_MODEL_COLUMNS = ("model", "generator", "selected", "best")
 _MATH = {"μ": r"\mu", "σ": r"\sigma", "λ": r"\lambda", "ρ": r"\rho", "ψ": r"\psi", "δ": r"\delta"}
 _MATH |= {
     "Δ": r"\Delta",
@@ -99,6 +101,7 @@ def _typeset(frame: pd.DataFrame) -> list[list[Typeset]]:
             lambda cell: ("no", "yes")[int(cell)] if isinstance(cell, bool | np.bool_) else cell
         )
         texts = [_one_line(text) for text in column_text(answers if values.dtype.kind in "bO" else values)]
+        texts = list(map(paper_name, texts)) if name in _MODEL_COLUMNS else texts
         cells = [
             parameter(text, equal_variances=equal) if name in _NAMING_COLUMNS else Typeset(text=text)
             for text in texts

@@ -19,6 +19,7 @@ from recmem_bayes.io.write import check_writable
 from recmem_bayes.present.files import figure_bytes
 from recmem_bayes.present.pages import page
 from recmem_bayes.present.residuals import plot_residuals
+from recmem_bayes.present.restyle import restyle
 from recmem_bayes.present.roc import plot_roc
 from recmem_bayes.present.scores import plot_flexibility, plot_penalties, plot_verdict
 from recmem_bayes.present.simulations import plot_mimicry, plot_plan, plot_power, plot_recovery
@@ -61,16 +62,17 @@ def report(result: Any, path: PathLike) -> None:
         scratch.write_text(content.html(), encoding="utf-8", errors="replace")
 
 
-def save_plot(result: Any, path: PathLike, *, dpi: int = 300) -> None:
+def save_plot(result: Any, path: PathLike, *, dpi: int = 300, **style: Any) -> None:
     """Write a result's main figure as PDF, SVG or PNG, by the file's ending, whole or not at all.
 
     Args:
         result: A result or a posterior; or the axes that a plot function returned, or a figure.
         dpi: A PNG's dots per inch.
+        **style: Your own `title`, `xlabel`, `ylabel`, `labels`, `width` or `height`: see `restyle`.
     """
     check_writable(_path(path), PLOT_ENDINGS)
     dpi = whole_number("dpi", dpi, 30, 1200)
-    drawn = result if isinstance(result, Axes | Figure) else _main_plot(result)
+    drawn = restyle(result if isinstance(result, Axes | Figure) else _main_plot(result), **style)
     with replacing(path) as scratch:
         scratch.write_bytes(figure_bytes(drawn.figure.figure, Path(path).suffix[1:].lower(), dpi))
 

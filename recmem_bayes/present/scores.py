@@ -6,6 +6,7 @@ from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.patches import Patch
 
 from recmem_bayes.base.errors import RecmemError, suggest
+from recmem_bayes.base.names import paper_name
 from recmem_bayes.present.choice import expect, ranking, rows_of, whose
 from recmem_bayes.present.style import GREY, PALE, SMALL, Key, axes, label, legend, look, name_ticks, shown
 from recmem_bayes.studies.comparison import EVIDENCE, Comparison
@@ -32,7 +33,7 @@ def plot_verdict(result: Comparison, *, ax: Axes | None = None) -> Axes:
         if rows.any():
             key.append((ax.plot(table.delta[rows], places[rows], zorder=3, **style)[0], name))
     ax.axvline(0, color=PALE, linewidth=1, zorder=0)
-    name_ticks(ax.yaxis, places, table.model.tolist())
+    name_ticks(ax.yaxis, places, list(map(paper_name, table.model)))
     ax.set_ylim(len(table) - 0.5, -0.5)
     measure = "predictive log-likelihood" if verdict.basis == POPULATION else verdict.basis
     label(
@@ -88,7 +89,7 @@ def plot_scores(result: Comparison, criterion: str = "nml", *, ax: Axes | None =
         ]
         legend(ax, key, "beside", f"{measure} above the best")
         label(ax, f"{measure} for each of {len(rows):,} people", "People, grouped by their best model", "")
-    name_ticks(ax.yaxis, places, [result.models[at] for at in order])
+    name_ticks(ax.yaxis, places, [paper_name(result.models[at]) for at in order])
     ax.set_ylim(len(order) - 0.5, -0.5)
     return ax
 
@@ -113,7 +114,7 @@ def plot_flexibility(
     key, overall = Key(), ranking(result)
     for at in order:
         style = look(overall.index(fits[at].model)).points(markersize=8, zorder=3 - len(key) / 100)
-        key.append((ax.plot(penalty[at], misfit[at], **style)[0], fits[at].model))
+        key.append((ax.plot(penalty[at], misfit[at], **style)[0], paper_name(fits[at].model)))
     ax.margins(0.12)
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     across, least = np.array([left, right]), (misfit + penalty).min()
@@ -136,7 +137,7 @@ def plot_penalties(result: Complexity, *, ax: Axes | None = None) -> Axes:
         (ax.plot(table["nml"], places, zorder=3, **look(0).points())[0], "NML"),
         (ax.plot(table["fia"], places, markerfacecolor="white", **look(1).points())[0], "FIA"),
     ]
-    name_ticks(ax.yaxis, places, table["model"].tolist())
+    name_ticks(ax.yaxis, places, list(map(paper_name, table.model)))
     ax.set_ylim(len(table) - 0.5, -0.5)
     ax.grid(axis="y", color=PALE, linewidth=0.5)
     ax.set_axisbelow(True)

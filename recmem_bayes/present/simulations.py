@@ -6,6 +6,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError, suggest
+from recmem_bayes.base.names import paper_name
 from recmem_bayes.present.choice import expect, rows_of, whose
 from recmem_bayes.present.style import GREY, INK, Key, Options, axes, label, legend, look, name_ticks, shown
 from recmem_bayes.studies.mimicry import Mimicry
@@ -54,7 +55,7 @@ def plot_plan(result: Plan, *, ax: Axes | None = None) -> Axes:
     key.append((ax.axhline(chance, color=GREY, linestyle=":", linewidth=1), "Chance"))
     ax.set_ylim(min(chance, rates.min()) - 0.05, 1.01)
     across = "Trials per person" if alone else f"People, of {result.design.total:,} trials each"
-    label(ax, shown(" or ".join(result.models), 60), across, "Generating model first")
+    label(ax, shown(" or ".join(_names(result)), 60), across, "Generating model first")
     legend(ax, key, "beside")
     return ax
 
@@ -100,17 +101,21 @@ def plot_mimicry(result: Mimicry, person: object = None, *, ax: Axes | None = No
     ends = [*np.quantile(simulated, [0.005, 0.995], axis=1).ravel(), cut - 0.5, cut + 0.5]
     edges = np.histogram_bin_edges(ends, int(np.clip(1.5 * simulated.shape[1] ** 0.5, 12, 60)))
     ax, key = axes(ax, 6.6), Key()
-    for index, (model, sample) in enumerate(zip(result.models, simulated, strict=True)):
+    for index, (model, sample) in enumerate(zip(_names(result), simulated, strict=True)):
         shares = np.histogram(sample.clip(edges[0], edges[-1]), edges)[0] / len(sample)
         area = ax.stairs(shares, edges, fill=True, color=look(index).colour, alpha=(0.35, 0.08)[index])
         key.append(((area, ax.stairs(shares, edges, **look(index).line(linewidth=1.2))), f"From {model}"))
     key.append((ax.axvline(cut, color=INK, linestyle=":", linewidth=1.2), f"Cut: {cut:z.2f}"))
     key.append((ax.axvline(observed, color=INK, linewidth=1.8), f"Observed: {observed:z.2f}"))
-    first, second = (shown(model, 24) for model in result.models)
+    first, second = (shown(model, 24) for model in _names(result))
     title = f"Summed over {len(rows):,} people" if len(rows) > 1 else whose(result.ids, rows)
     label(ax, title, f"G² of {second} − G² of {first}", "Share of simulated data sets")
     legend(ax, key, "beside")
     return ax
+
+
+def _names(result: Recovery | Plan | Mimicry) -> list[str]:
+    return list(map(paper_name, result.models))
 
 
 def _name(criterion: str) -> str:
@@ -126,7 +131,7 @@ def _pair(result: Recovery, ax: Axes | None) -> Axes:
     first, second = (np.searchsorted(np.sort(own), cuts) / len(own) for own in result.differences)
     right = 1 - first, second
     key = [(ax.plot(cuts, np.mean(right, axis=0), color=INK, linewidth=1.8)[0], "Overall")]
-    for index, (model, rates) in enumerate(zip(result.models, right, strict=True)):
+    for index, (model, rates) in enumerate(zip(_names(result), right, strict=True)):
         style = look(index + 1).line(color=GREY, linewidth=1)
         key.append((ax.plot(cuts, rates, **style)[0], f"Data from {model}"))
     for index, row in enumerate(table.itertuples()):
@@ -139,7 +144,7 @@ def _pair(result: Recovery, ax: Axes | None) -> Axes:
         )
     ax.set(xlim=cuts[[0, -1]], ylim=(0, 1.02))
     ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    one, two = (shown(model, 24) for model in result.models)
+    one, two = (shown(model, 24) for model in _names(result))
     title = f"{result.datasets:,} simulated data sets from each model"
     label(ax, title, f"Penalty of {one} − penalty of {two}", "Generating model selected")
     legend(ax, key, "beside")
@@ -167,8 +172,8 @@ def _confusion(result: Recovery, criteria: list[str], ax: Axes | None) -> Axes:
                 left + column, top + row, f"{100 * share:.0f}", ha="center", va="center", fontsize=8, **text
             )
     ticks = np.concatenate([step * at + places for at in range(across)])
-    name_ticks(ax.xaxis, ticks, result.models * across, rotation=45, ha="right", rotation_mode="anchor")
-    name_ticks(ax.yaxis, ticks, result.models * across)
+    name_ticks(ax.xaxis, ticks, _names(result) * across, rotation=45, ha="right", rotation_mode="anchor")
+    name_ticks(ax.yaxis, ticks, _names(result) * across)
     ax.set(xlim=(-0.5, ticks[-1] + 0.5), ylim=(ticks[-1] + 0.5, size - step - 0.5))
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)

@@ -21,7 +21,7 @@ _MAX_DIFFERING = 4
 def choose(models: Models | None, design: Design | Data) -> tuple[list[Model], list[str]]:
     """The models to use, and notes on default ones that were left out. Named ones must suit the design."""
     designs = [design] if isinstance(design, Design) else _fullest(design)
-    found = default_models(design.layout.kind) if models is None else get_models(models)
+    found = default_models(design.layout) if models is None else get_models(models)
     reasons = [max((why_unidentified(model, each) for each in designs), key=len) for model in found]
     if not found:
         raise RecmemError("These data are for a tree model; name its file as the model.")

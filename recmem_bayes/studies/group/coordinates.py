@@ -43,7 +43,7 @@ class NormalCoordinates:
         ]
         return [
             *criteria,
-            *(parameter.name.partition("[")[0] for parameter in self.program.likelihood.shared),
+            *(parameter.term.name for parameter in self.program.likelihood.shared),
         ]
 
     def evaluate(self, z: Floats) -> Evaluation:

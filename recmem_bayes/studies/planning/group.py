@@ -86,7 +86,7 @@ def _screened(search: Search, shape: Shape, people: int, trials: int) -> Trial:
 
 
 def _people_needed(curve: Sequence[Trial], target: float, chance: float) -> int:
-    """Where a smooth curve through the rates reaches the target. Evidence grows with the root of the people."""
+    """Where a curve through the rates reaches the target. Evidence grows with the root of the people."""
     people, rates = np.array([(each.people, each.rate) for each in curve]).T
     slopes = np.geomspace(0.005, 5, 400)[:, None]
     predicted = np.clip(chance + (1 - chance) * special.erf(slopes * np.sqrt(people)), 0.005, 0.995)
