@@ -47,7 +47,7 @@ class Quadrature(sympy.Function):
     def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
         """Leibniz's rule."""
         integrand, low, high, *_ = self.args
-        total = Quadrature(integrand.diff(symbol), *self.args[1:])
+        total = self.func(integrand.diff(symbol), *self.args[1:])
         for sign, limit in ((-1, low), (1, high)):
             if symbol in limit.free_symbols:
                 total += sign * integrand.xreplace({LATENT: limit}) * limit.diff(symbol)
@@ -71,6 +71,14 @@ class Quadrature(sympy.Function):
         return (weights * at_nodes(self.args[0])).sum(axis=(0, 1))
 
 
+class AboveCut(Quadrature):
+    """An integral that starts between the landmarks and ends at the highest."""
+
+
+class BelowCut(Quadrature):
+    """An integral that starts at the lowest landmark and ends between them."""
+
+
 def integral(
     integrand: sympy.Expr,
     low: sympy.Expr = -sympy.oo,
@@ -84,11 +92,23 @@ def integral(
         raise RecmemError(
             "an integral without limits needs a density such as dnorm(x), with a straight line in x inside it."
         )
-    if low.is_infinite:
-        low = lowest(marks) if high.is_infinite else Min(lowest(marks), high)
-    if high.is_infinite:
-        high = Max(highest(marks), low) if low != lowest(marks) else highest(marks)
+    if low.is_infinite and high.is_infinite:
+        return over_all(integrand, marks)
+    if low.is_infinite or high.is_infinite:
+        return either_side(integrand, high if low.is_infinite else low, marks)[bool(low.is_infinite)]
     return Quadrature(integrand, low, high, *marks)
+
+
+def over_all(integrand: sympy.Expr, marks: Sequence[sympy.Expr]) -> sympy.Expr:
+    """The integral from the lowest landmark to the highest."""
+    return Quadrature(integrand, lowest(marks), highest(marks), *marks)
+
+
+def either_side(integrand: sympy.Expr, cut: sympy.Expr, marks: Sequence[sympy.Expr]) -> tuple[sympy.Expr, sympy.Expr]:
+    """The parts of `over_all` above and below a cut."""
+    bottom, top = lowest(marks), highest(marks)
+    cut = Min(Max(cut, bottom), top)
+    return AboveCut(integrand, cut, top, *marks), BelowCut(integrand, bottom, cut, *marks)
 
 
 def landmarks(expressions: Iterable[sympy.Expr]) -> list[sympy.Expr]:
@@ -134,12 +154,16 @@ def _outermost(marks: Sequence[sympy.Expr]) -> list[sympy.Expr]:
 def panel_edges(
     low: T, high: T, marks: Sequence[T], smaller: Callable[[T, T], T], larger: Callable[[T, T], T]
 ) -> list[T]:
-    """The limits, and between them the landmarks in order. Sorting takes only minima and maxima, in a fixed
-    sequence, so that it works on symbolic arrays too."""
-    edges = [smaller(larger(mark, low), high) for mark in marks]
+    """The limits, and between them the landmarks in order."""
+    return [low, *(smaller(larger(mark, low), high) for mark in sorted_marks(marks, smaller, larger)), high]
+
+
+def sorted_marks(marks: Sequence[T], smaller: Callable[[T, T], T], larger: Callable[[T, T], T]) -> list[T]:
+    """The landmarks in order, by minima and maxima in a fixed sequence, which works on symbolic arrays too."""
+    edges = list(marks)
     for i, j in _sorting_network(len(edges)):
         edges[i], edges[j] = smaller(edges[i], edges[j]), larger(edges[i], edges[j])
-    return [low, *edges, high]
+    return edges
 
 
 def _sorting_network(count: int) -> Iterator[tuple[int, int]]:

@@ -19,7 +19,7 @@ import sympy
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.core.equations import parse
 from recmem_bayes.core.functions import Abs, Log, Logistic, Max, Min, Phi
-from recmem_bayes.core.integral import LATENT, Quadrature, highest, landmarks, lowest
+from recmem_bayes.core.integral import LATENT, Quadrature, either_side, highest, landmarks, lowest
 from recmem_bayes.core.layout import NEW, OLD
 from recmem_bayes.core.links import LINKS, Line
 from recmem_bayes.core.model import Curve, Model
@@ -150,7 +150,7 @@ class Strengths:
         """`mean`, in two parts: from strengths above and below the bias parameter. `given` takes the tails of
         `rival` in the place of the old items'."""
         marks = self._marks(rival, NEW)
-        inner = self._cut(self._density(item) * given(self._latent(rival), self._latent(NEW)), marks)
+        inner = Tails(*either_side(self._density(item) * given(self._latent(rival), self._latent(NEW)), self._strength, marks))
         return Tails(
             inner.above + self._closing(item, rival, given, Max(highest(marks), self._strength), "above"),
             inner.below + self._closing(item, rival, given, Min(lowest(marks), self._strength), "below"),
@@ -169,7 +169,8 @@ class Strengths:
         top = self._latent(item).at(LATENT, Max(highest(marks), self._strength)).above
         bottom = self._latent(item).at(LATENT, Min(lowest(marks), self._strength)).below
         weights = [weight.xreplace(self._substitution) for weight in (yes, no)]
-        event, opposite = (self._cut(self._density(item) * w, marks, landmarks(weights)) for w in weights)
+        all_marks = list(dict.fromkeys([*marks, *landmarks(weights)]))
+        event, opposite = (Tails(*either_side(self._density(item) * w, self._strength, all_marks)) for w in weights)
         return Tails(event.above + top, event.below), Tails(opposite.above, opposite.below + bottom)
 
     @property
@@ -238,11 +239,6 @@ class Strengths:
             ends = sorted(number(-end if self.bias.lenient else end) for end in self.bias.bounds)
             return [ends[0], *landmarks(tails), ends[1]]
         return _marks_of(tails)
-
-    def _cut(self, integrand: sympy.Expr, marks: list[sympy.Expr], more: Sequence[sympy.Expr] = ()) -> Tails:
-        bottom, top = lowest(marks), highest(marks)
-        cut, cuts = Min(Max(self._strength, bottom), top), dict.fromkeys([*marks, *more])
-        return Tails(Quadrature(integrand, cut, top, *cuts), Quadrature(integrand, bottom, cut, *cuts))
 
     def _closing(self, item: str, rival: str, given: Given, point: sympy.Expr, side: str) -> sympy.Expr:
         """The part of a mean that comes from the straight segment between the ROC at `point` and its corner."""

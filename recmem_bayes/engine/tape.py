@@ -1,274 +1,164 @@
 """Turning SymPy expressions, and their derivatives, into instructions for `kernels.machine`."""
 
+from __future__ import annotations
+
 import functools
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import sympy
 
-from recmem_bayes.core.functions import Max, Min
-from recmem_bayes.core.integral import LATENT, NODES, WEIGHTS, Quadrature, panel_edges
+from recmem_bayes.core.integral import LATENT, AboveCut, BelowCut, Quadrature
+from recmem_bayes.engine.instructions import Instructions
 from recmem_bayes.engine.kernels import machine
+from recmem_bayes.engine.quadrature import Dual, Rule
 
-Instruction = tuple[int, int, int, int]
-
-
-class _Dual(NamedTuple):
-    """The handles of a value, and of its slope in the input at hand."""
-
-    value: int
-    slope: int
+_OUTSIDE = Dual(0)  # in the place of a node, outside any integral
 
 
-class Tape:
-    """Instructions in which nothing is computed twice.
+@dataclass(eq=False, slots=True)
+class _Part:
+    """An expression with what is asked of it again and again. SymPy is too slow to ask at every node of an integral.
 
-    A value is a signed handle: register + 1, its negative for the register's negation, or 0 for zero.
-    Instructions that do not involve the last input, the bias, go to `opening`; the others to `body`.
+    Attributes:
+        inputs: The handles of the inputs that it depends on.
+        is_latent: Whether it depends on the variable of an integral around it.
+        derived: Expressions made from it, as needed: its partial derivatives by number, and under −1 a link's
+            argument with the other sign.
     """
 
-    def __init__(
-        self, inputs: Sequence[sympy.Symbol], definitions: Mapping[sympy.Symbol, sympy.Expr]
-    ) -> None:
-        self.constants = [0.0] * len(inputs)
-        self.opening: list[Instruction] = []
-        self.body: list[Instruction] = []
+    expression: sympy.Expr
+    parts: tuple[_Part, ...]
+    inputs: frozenset[int]
+    is_latent: bool
+    derived: dict[int, _Part | None]
+
+
+class Tape(Instructions):
+    """The instructions for expressions in some `inputs`, the last of which is the bias. Any other symbol has
+    its expression in `definitions`."""
+
+    def __init__(self, inputs: Sequence[sympy.Symbol], definitions: Mapping[sympy.Symbol, sympy.Expr]) -> None:
+        super().__init__(len(inputs))
         self._inputs = {symbol: index + 1 for index, symbol in enumerate(inputs)}
         self._definitions = definitions
-        self._biased = {len(inputs)}
-        self._known: dict[object, int] = {}
-        self._numbers: dict[int, float] = {}  # the value of each constant's handle
-        self._one = self._constant(1.0)
-        self._node = _Dual(0, 0)  # inside an integral, the latent variable
+        self._parts: dict[sympy.Expr, _Part] = {}
+        # Handles by part, input (0 for the value itself) and node.
+        self._known: dict[tuple[_Part, int, Dual], int] = {}
 
     def begin_section(self) -> None:
-        """Let what follows in `body` run without what came before it."""
-        self._known = {key: handle for key, handle in self._known.items() if abs(handle) not in self._biased}
+        super().begin_section()
+        self._known = {key: handle for key, handle in self._known.items() if not self.is_biased(handle)}
 
-    def register(self, handle: int) -> int:
-        """The register that holds a value."""
-        if handle <= 0:
-            handle = self._emit(machine.MUL, -handle, self._constant(-1.0)) if handle else self._constant(0.0)
-        return handle - 1
-
-    def value(self, node: sympy.Expr) -> int:
+    def value(self, expression: sympy.Expr) -> int:
         """The handle of an expression."""
-        key = node, self._node.value if self._node.value and _is_latent(node) else 0
-        if key not in self._known:
-            self._known[key] = self._value(node)
-        return self._known[key]
+        return self._value(self._part(expression), _OUTSIDE)
 
-    def slope(self, node: sympy.Expr, variable: sympy.Symbol) -> int:
+    def slope(self, expression: sympy.Expr, variable: sympy.Symbol) -> int:
         """The handle of an expression's derivative in an input, by the chain rule."""
-        key = node, variable, self._node if self._node.value and _is_latent(node) else 0
-        if key not in self._known:
-            self._known[key] = self._slope(node, variable)
-        return self._known[key]
+        return self._slope(self._part(expression), self._inputs[variable], _OUTSIDE)
 
-    def _value(self, node: sympy.Expr) -> int:
-        if node.is_Symbol:
-            return (
-                self._node.value
-                if node == LATENT
-                else self._inputs.get(node) or self.value(self._definitions[node])
-            )
-        if node.is_Atom:
-            return self._number(float(node))
-        if isinstance(node, Quadrature):
-            return self._integral(node, None).value
-        parts = [self.value(part) for part in node.args]
-        if node.is_Add:
-            return self._sum(parts)
-        if node.is_Mul:
-            return self._product(parts)
-        if node.is_Pow:
-            return self._power(parts[0], float(node.exp))
-        if isinstance(node, sympy.exp):
-            return self._emit(machine.EXP, self._plain(parts[0]))
-        operation = getattr(machine, node.instruction)
-        if node.two_tailed:
-            flipped = _flipped(node.args[0])
-            argument = (flipped is not None and -self.value(flipped)) or parts[0]
-            return self._emit(operation, self._plain(abs(argument)), results=2) + (argument < 0)
-        return self._emit(operation, *(self._plain(abs(part) if node.even else part) for part in parts))
+    def _part(self, expression: sympy.Expr) -> _Part:
+        if expression in self._definitions:
+            return self._part(self._definitions[expression])
+        if expression not in self._parts:
+            parts = tuple(map(self._part, expression.args))
+            own = [self._inputs[expression]] if expression in self._inputs else []
+            is_latent = any(part.is_latent for part in parts) and not isinstance(expression, Quadrature)
+            inputs = frozenset(own).union(*(part.inputs for part in parts))
+            self._parts[expression] = _Part(expression, parts, inputs, is_latent or expression == LATENT, {})
+        return self._parts[expression]
 
-    def _power(self, base: int, power: float) -> int:
-        if power < 0:
-            divisor = self._power(base, -power)
-            return self._emit(machine.DIV, self._one, self._plain(abs(divisor))) * (-1 if divisor < 0 else 1)
-        if power == 1:
-            return base
-        if power.is_integer():  # by squaring, which is exact and far quicker than a general power
-            half = self._power(base, power // 2)
-            return self._product([self._product([half, half]), *[base] * int(power % 2)])
-        return self._emit(
-            machine.SQRT if power == 0.5 else machine.POW, self._plain(base), self._constant(power)
-        )
+    def _value(self, part: _Part, node: Dual) -> int:
+        key = part, 0, Dual(node.value) if part.is_latent else _OUTSIDE
+        if (handle := self._known.get(key)) is None:
+            handle = self._known[key] = self._new_value(part, node)
+        return handle
 
-    def _slope(self, node: sympy.Expr, variable: sympy.Symbol) -> int:
-        if node.is_Atom:
-            if node in self._definitions:
-                return self.slope(self._definitions[node], variable)
-            return self._node.slope if node == LATENT else self._one if node == variable else 0
-        if isinstance(node, Quadrature):
-            return self._integral_slope(node, variable)
-        slopes = [self.slope(part, variable) for part in node.args]
-        if node.is_Add or not any(slopes):
-            return self._sum(slopes)
-        if node.is_Mul:
-            values = [self.value(part) for part in node.args]
-            return self._sum(
-                [
-                    self._product([slope, *values[:at], *values[at + 1 :]])
-                    for at, slope in enumerate(slopes)
-                    if slope
-                ]
-            )
-        return self._sum(
-            [
-                self._product([self.value(_partial(node, at)), slope])
-                for at, slope in enumerate(slopes)
-                if slope
-            ]
-        )
-
-    def _integral_slope(self, node: Quadrature, variable: sympy.Symbol) -> int:
-        """If only the limits move, this is the integrand there. Otherwise it is the slope of the quadrature's own
-        sum, nodes included: under the integral sign, a narrow density's slope would be lost to cancellation."""
-        integrand, low, high, *marks = node.args
-        if any(
-            self.slope(symbol, variable) for symbol in sympy.Tuple(integrand, *marks).free_symbols - {LATENT}
-        ):
-            return self._integral(node, variable).slope
-        terms = []
-        for sign, limit in ((-1, low), (1, high)):
-            if moved := self.slope(limit, variable):
-                terms.append(
-                    sign
-                    * self._product([moved, self._at(integrand, _Dual(self.value(limit), 0), None).value])
-                )
-        return self._sum(terms)
-
-    def _integral(self, node: Quadrature, variable: sympy.Symbol | None) -> _Dual:
-        """The sum over all nodes, with its slope if a `variable` is given."""
-        integrand, *places = node.args
-        low, high, *marks = (
-            _Dual(self.value(each), self.slope(each, variable) if variable else 0) for each in places
-        )
-        edges = panel_edges(
-            low, high, marks, functools.partial(self._pick, Min), functools.partial(self._pick, Max)
-        )
-        values, slopes = [], []
-        for left, right in itertools.pairwise(edges):
-            width = _Dual(*(self._sum([end, -start]) for start, end in zip(left, right, strict=True)))
-            if not width.value:
-                continue
-            heights = [
-                self._at(
-                    integrand,
-                    _Dual(*(self._weighted([a, b], [1, t]) for a, b in zip(left, width, strict=True))),
-                    variable,
-                )
-                for t in NODES
-            ]
-            mean = _Dual(*(self._weighted(handles, WEIGHTS) for handles in zip(*heights, strict=True)))
-            values.append(self._product([width.value, mean.value]))
-            slopes += [self._product([width.slope, mean.value]), self._product([width.value, mean.slope])]
-        return _Dual(self._sum(values), self._sum(slopes))
-
-    def _at(self, integrand: sympy.Expr, node: _Dual, variable: sympy.Symbol | None) -> _Dual:
-        self._node = node._replace(value=node.value or self._constant(0.0))
-        found = _Dual(self.value(integrand), self.slope(integrand, variable) if variable else 0)
-        self._node = _Dual(0, 0)
-        return found
-
-    def _pick(self, kind: type[Min | Max], a: _Dual, b: _Dual) -> _Dual:
-        """The smaller or larger of two values, with ties broken as in `kind`."""
-        if a.value == b.value:
-            return a
-        known = [self._numbers.get(abs(each.value)) if each.value else 0.0 for each in (a, b)]
-        if known[0] is not None and known[1] is not None:
-            is_first = known[0] * (-1 if a.value < 0 else 1) > known[1] * (-1 if b.value < 0 else 1)
-            return a if is_first == (kind is Max) else b
-        value = self._emit(getattr(machine, kind.instruction), self._plain(a.value), self._plain(b.value))
-        if a.slope == b.slope:
-            return _Dual(value, a.slope)
-        side = self._emit(machine.SIGN, self._plain(self._sum([a.value, -b.value]))) * (
-            1 if kind is Max else -1
-        )
-        first, second = (self._weighted([self._one, each], [0.5, 0.5]) for each in (side, -side))
-        return _Dual(value, self._sum([self._product([first, a.slope]), self._product([second, b.slope])]))
-
-    def _weighted(self, handles: Sequence[int], weights: Iterable[float]) -> int:
-        return self._sum(
-            [
-                self._product([each, self._number(weight)])
-                for each, weight in zip(handles, weights, strict=True)
-            ]
-        )
-
-    def _number(self, number: float) -> int:
-        return 0 if number == 0 else self._constant(abs(float(number))) * (-1 if number < 0 else 1)
-
-    def _sum(self, handles: list[int]) -> int:
-        def add(a: int, b: int) -> int:
-            if a == -b:
-                return 0
-            if (a < 0) == (b < 0):
-                return self._emit(machine.ADD, *sorted((abs(a), abs(b)))) * (-1 if a < 0 else 1)
-            low, high = sorted((a, b), key=abs)
-            return self._emit(machine.SUB, abs(low), abs(high)) * (-1 if low < 0 else 1)
-
-        return functools.reduce(lambda a, b: add(a, b) if a else b, self._in_order(handles), 0)
-
-    def _product(self, handles: list[int]) -> int:
-        if not all(handles):
+    def _slope(self, part: _Part, variable: int, node: Dual) -> int:
+        if variable not in part.inputs and not (part.is_latent and node.slope):
             return 0
-        factors = self._in_order([abs(handle) for handle in handles if abs(handle) != self._one])
-        result = functools.reduce(functools.partial(self._emit, machine.MUL), factors or [self._one])
-        return result * (-1) ** sum(handle < 0 for handle in handles)
+        key = part, variable, node if part.is_latent else _OUTSIDE
+        if (handle := self._known.get(key)) is None:
+            handle = self._known[key] = self._new_slope(part, variable, node)
+        return handle
 
-    def _in_order(self, handles: list[int]) -> list[int]:
-        """Without zeros, and with the bias last, so that the most work falls to `opening`."""
-        return sorted(filter(None, handles), key=lambda handle: (abs(handle) in self._biased, abs(handle)))
+    def _new_value(self, part: _Part, node: Dual) -> int:
+        expression = part.expression
+        if not part.parts:
+            return node.value if part.is_latent else min(part.inputs) if part.inputs else self.number(float(expression))
+        if isinstance(expression, Quadrature):
+            return self._integral(part, 0).value
+        values = [self._value(each, node) for each in part.parts]
+        if expression.is_Add:
+            return self.sum(values)
+        if expression.is_Mul:
+            return self.product(*values)
+        if expression.is_Pow:
+            return self.power(values[0], self.known_number(values[1]) or 0.0)
+        if not hasattr(expression, "instruction"):
+            return self.apply(machine.EXP, *values)
+        operation = getattr(machine, expression.instruction)
+        if expression.two_tailed:  # A link and its other tail are one instruction.
+            flipped = self._derived(part, -1)
+            argument = (flipped and -self._value(flipped, node)) or values[0]
+            return self.apply(operation, abs(argument), results=2) + (argument < 0)
+        return self.apply(operation, *(map(abs, values) if expression.even else values))
 
-    def _plain(self, handle: int) -> int:
-        return self.register(handle) + 1
+    def _new_slope(self, part: _Part, variable: int, node: Dual) -> int:
+        expression = part.expression
+        if not part.parts:
+            return node.slope if part.is_latent else self.one
+        if isinstance(expression, Quadrature):
+            return self._integral_slope(part, variable)
+        slopes = [self._slope(each, variable, node) for each in part.parts]
+        if expression.is_Add:
+            return self.sum(slopes)
+        if expression.is_Mul:
+            values = [self._value(each, node) for each in part.parts]
+            # The other factors are multiplied first, since the slopes in all inputs share that product.
+            return self.sum(
+                self.product(slope, self.product(*values[:at], *values[at + 1 :])) for at, slope in enumerate(slopes) if slope
+            )
+        partials = ((slope, self._derived(part, at)) for at, slope in enumerate(slopes) if slope)
+        return self.sum(self.product(slope, self._value(partial, node)) for slope, partial in partials if partial)
 
-    def _constant(self, number: float) -> int:
-        if ("constant", number) not in self._known:
-            self.constants.append(number)
-            self._known["constant", number] = len(self.constants)
-            self._numbers[len(self.constants)] = number
-        return self._known["constant", number]
+    def _derived(self, part: _Part, number: int) -> _Part | None:
+        if number not in part.derived:
+            found = _derived_expression(part.expression, number)
+            part.derived[number] = None if found is None else self._part(found)
+        return part.derived[number]
 
-    def _emit(self, operation: int, a: int, b: int = 0, results: int = 1) -> int:
-        if (operation, a, b) not in self._known:
-            handle = self._known[operation, a, b] = len(self.constants) + 1
-            self.constants += [0.0] * results
-            biased = a in self._biased or b in self._biased
-            if biased:
-                self._biased.update(range(handle, handle + results))
-            (self.body if biased else self.opening).append((operation, a - 1, (b or a) - 1, handle - 1))
-        return self._known[operation, a, b]
+    def _integral_slope(self, part: _Part, variable: int) -> int:
+        """If only the limits move, the slope is the integrand there."""
+        integrand, low, high, *marks = part.parts
+        if any(variable in each.inputs for each in (integrand, *marks)):
+            return self._integral(part, variable).slope
+        ends = [(sign * self._slope(end, variable, _OUTSIDE), end) for sign, end in ((-1, low), (1, high))]
+        return self.sum(
+            self.product(moved, self._value(integrand, Dual(self._value(end, _OUTSIDE)))) for moved, end in ends if moved
+        )
 
+    def _integral(self, part: _Part, variable: int) -> Dual:
+        """The value, and the slope in `variable` unless that is 0."""
+        integrand, *places = part.parts
 
-# An integrand is walked once for each node, so what SymPy is asked about it is kept.
+        def at(each: _Part, node: Dual) -> Dual:
+            return Dual(self._value(each, node), self._slope(each, variable, node) if variable else 0)
+
+        rule, bias = Rule(self, functools.partial(at, integrand)), len(self._inputs)
+        low, high, *marks = (at(each, _OUTSIDE) for each in places)
+        only_limits = bias in part.inputs and not any(bias in each.inputs for each in (integrand, *places[2:]))
+        if only_limits and isinstance(part.expression, AboveCut):
+            return rule.beyond(low, marks, upwards=True)
+        if only_limits and isinstance(part.expression, BelowCut):
+            return rule.beyond(high, marks, upwards=False)
+        return rule.between(low, high, marks)
 
 
 @functools.lru_cache(maxsize=8192)
-def _is_latent(node: sympy.Expr) -> bool:
-    return node == LATENT or (not isinstance(node, Quadrature) and any(map(_is_latent, node.args)))
-
-
-@functools.lru_cache(maxsize=8192)
-def _flipped(argument: sympy.Expr) -> sympy.Expr | None:
-    """The negative of an argument, if that is the usual one of the two."""
-    return -argument if argument.could_extract_minus_sign() else None
-
-
-@functools.lru_cache(maxsize=8192)
-def _partial(node: sympy.Expr, argument: int) -> sympy.Expr:
-    """A function's derivative in one of its arguments."""
-    return node.exp * node.base ** (node.exp - 1) if node.is_Pow else node.fdiff(argument + 1)
+def _derived_expression(expression: sympy.Expr, number: int) -> sympy.Expr | None:
+    """The derivative in argument `number`; or for −1 the argument's negative, if that is the usual of the two."""
+    if number < 0:
+        return -expression.args[0] if expression.args[0].could_extract_minus_sign() else None
+    return expression.exp * expression.base ** (expression.exp - 1) if expression.is_Pow else expression.fdiff(number + 1)

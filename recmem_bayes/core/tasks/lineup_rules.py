@@ -15,7 +15,7 @@ from scipy import integrate
 
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.core.functions import Max, Min, NormalDensity, OneMinusExp, Phi, Sign
-from recmem_bayes.core.integral import LATENT, integral, landmarks
+from recmem_bayes.core.integral import LATENT, either_side, integral, landmarks
 from recmem_bayes.core.layout import NEW
 from recmem_bayes.core.parameters import Bounds
 from recmem_bayes.core.strengths import Bias, Strengths, Tails
@@ -95,7 +95,7 @@ class Correlated(_Normal):
     def _cut(self, wins: sympy.Expr, strength: sympy.Expr) -> Tails:
         """The mean over a face's own standard normal part, given its chance to win and its `strength` there."""
         z, density = (strength - self.c) / self.shared, NormalDensity(LATENT)
-        marks = landmarks([density, wins, Phi(z)])
+        marks = landmarks([density, Phi(z), *[wins] * (self.sd != 1)])  # with sd = 1, `wins` is as wide as the density
         low, *_, high = sorted(landmarks([density]))
         return Tails(*(integral(density * wins * Phi(side * z), low, high, marks) for side in (1, -1)))
 
@@ -126,17 +126,13 @@ class Ensemble(_AgainstFillers):
         return largest_deviation(self.size, self.c)
 
     def suspect(self, item: str) -> Tails:
-        wins = self.density * self.leads
-        return Tails(
-            integral(wins, self.needed, marks=self.marks),
-            integral(wins, sympy.S.Zero, self.needed, self.marks),
-        )
+        return Tails(*either_side(self.density * self.leads, self.needed, self.marks))
 
     def filler(self, item: str) -> Tails:
         """A filler wins and passes where D exceeds both Y and c + Y/k. Below Y = −c·k it always does."""
         sure = -self.c * self.size
         passes, fails = largest_deviation(self.fillers, self.c + LATENT / self.size)
-        marks = [*self.marks, *(self.size * (mark - self.c) for mark in _DEVIATION_MARKS[1:-1])]
+        marks = self.marks[:-1]  # c + Y/k moves k times more slowly than Y, and needs none of its own
         above = (
             Phi((sure - self.mean) / sympy.sqrt(self.variance))
             + integral(self.density * passes, sure, self.needed, marks)
