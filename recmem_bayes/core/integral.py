@@ -104,7 +104,9 @@ def over_all(integrand: sympy.Expr, marks: Sequence[sympy.Expr]) -> sympy.Expr:
     return Quadrature(integrand, lowest(marks), highest(marks), *marks)
 
 
-def either_side(integrand: sympy.Expr, cut: sympy.Expr, marks: Sequence[sympy.Expr]) -> tuple[sympy.Expr, sympy.Expr]:
+def either_side(
+    integrand: sympy.Expr, cut: sympy.Expr, marks: Sequence[sympy.Expr]
+) -> tuple[sympy.Expr, sympy.Expr]:
     """The parts of `over_all` above and below a cut."""
     bottom, top = lowest(marks), highest(marks)
     cut = Min(Max(cut, bottom), top)

@@ -150,7 +150,11 @@ class Strengths:
         """`mean`, in two parts: from strengths above and below the bias parameter. `given` takes the tails of
         `rival` in the place of the old items'."""
         marks = self._marks(rival, NEW)
-        inner = Tails(*either_side(self._density(item) * given(self._latent(rival), self._latent(NEW)), self._strength, marks))
+        inner = Tails(
+            *either_side(
+                self._density(item) * given(self._latent(rival), self._latent(NEW)), self._strength, marks
+            )
+        )
         return Tails(
             inner.above + self._closing(item, rival, given, Max(highest(marks), self._strength), "above"),
             inner.below + self._closing(item, rival, given, Min(lowest(marks), self._strength), "below"),
@@ -170,7 +174,9 @@ class Strengths:
         bottom = self._latent(item).at(LATENT, Min(lowest(marks), self._strength)).below
         weights = [weight.xreplace(self._substitution) for weight in (yes, no)]
         all_marks = list(dict.fromkeys([*marks, *landmarks(weights)]))
-        event, opposite = (Tails(*either_side(self._density(item) * w, self._strength, all_marks)) for w in weights)
+        event, opposite = (
+            Tails(*either_side(self._density(item) * w, self._strength, all_marks)) for w in weights
+        )
         return Tails(event.above + top, event.below), Tails(opposite.above, opposite.below + bottom)
 
     @property

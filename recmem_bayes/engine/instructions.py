@@ -43,7 +43,9 @@ class Instructions:
 
     def number(self, value: float) -> int:
         """The handle of a constant."""
-        return 0 if value == 0 else self._constant(float(value)) if value > 0 else -self._constant(-float(value))
+        return (
+            0 if value == 0 else self._constant(float(value)) if value > 0 else -self._constant(-float(value))
+        )
 
     def known_number(self, handle: int) -> float | None:
         """The value of a handle, if it is a constant."""

@@ -46,7 +46,9 @@ class Rule:
         above = [0, *(self._is_at_least(edge, cut) for edge in edges[1:-1]), self.code.one]
         holds_cut = [self.code.sum([after, -before]) for before, after in itertools.pairwise(above)]
         if upwards:
-            return self._sum([self._chosen(above[:-1], panels), self._panel(cut, self._chosen(holds_cut, edges[1:]))])
+            return self._sum(
+                [self._chosen(above[:-1], panels), self._panel(cut, self._chosen(holds_cut, edges[1:]))]
+            )
         below = [self.code.sum([self.code.one, -flag]) for flag in above[1:]]
         return self._sum([self._chosen(below, panels), self._panel(self._chosen(holds_cut, edges[:-1]), cut)])
 
@@ -68,7 +70,8 @@ class Rule:
         """Σ weight · term, for weights that have no slope."""
         product = self.code.product
         return self._sum(
-            Dual(product(weight, value), product(weight, slope)) for weight, (value, slope) in zip(weights, terms, strict=True)
+            Dual(product(weight, value), product(weight, slope))
+            for weight, (value, slope) in zip(weights, terms, strict=True)
         )
 
     def _is_at_least(self, a: Dual, b: Dual) -> int:

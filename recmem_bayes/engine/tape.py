@@ -38,7 +38,9 @@ class Tape(Instructions):
     """The instructions for expressions in some `inputs`, the last of which is the bias. Any other symbol has
     its expression in `definitions`."""
 
-    def __init__(self, inputs: Sequence[sympy.Symbol], definitions: Mapping[sympy.Symbol, sympy.Expr]) -> None:
+    def __init__(
+        self, inputs: Sequence[sympy.Symbol], definitions: Mapping[sympy.Symbol, sympy.Expr]
+    ) -> None:
         super().__init__(len(inputs))
         self._inputs = {symbol: index + 1 for index, symbol in enumerate(inputs)}
         self._definitions = definitions
@@ -86,7 +88,13 @@ class Tape(Instructions):
     def _new_value(self, part: _Part, node: Dual) -> int:
         expression = part.expression
         if not part.parts:
-            return node.value if part.is_latent else min(part.inputs) if part.inputs else self.number(float(expression))
+            return (
+                node.value
+                if part.is_latent
+                else min(part.inputs)
+                if part.inputs
+                else self.number(float(expression))
+            )
         if isinstance(expression, Quadrature):
             return self._integral(part, 0).value
         values = [self._value(each, node) for each in part.parts]
@@ -118,10 +126,14 @@ class Tape(Instructions):
             values = [self._value(each, node) for each in part.parts]
             # The other factors are multiplied first, since the slopes in all inputs share that product.
             return self.sum(
-                self.product(slope, self.product(*values[:at], *values[at + 1 :])) for at, slope in enumerate(slopes) if slope
+                self.product(slope, self.product(*values[:at], *values[at + 1 :]))
+                for at, slope in enumerate(slopes)
+                if slope
             )
         partials = ((slope, self._derived(part, at)) for at, slope in enumerate(slopes) if slope)
-        return self.sum(self.product(slope, self._value(partial, node)) for slope, partial in partials if partial)
+        return self.sum(
+            self.product(slope, self._value(partial, node)) for slope, partial in partials if partial
+        )
 
     def _derived(self, part: _Part, number: int) -> _Part | None:
         if number not in part.derived:
@@ -136,7 +148,9 @@ class Tape(Instructions):
             return self._integral(part, variable).slope
         ends = [(sign * self._slope(end, variable, _OUTSIDE), end) for sign, end in ((-1, low), (1, high))]
         return self.sum(
-            self.product(moved, self._value(integrand, Dual(self._value(end, _OUTSIDE)))) for moved, end in ends if moved
+            self.product(moved, self._value(integrand, Dual(self._value(end, _OUTSIDE))))
+            for moved, end in ends
+            if moved
         )
 
     def _integral(self, part: _Part, variable: int) -> Dual:
@@ -148,7 +162,9 @@ class Tape(Instructions):
 
         rule, bias = Rule(self, functools.partial(at, integrand)), len(self._inputs)
         low, high, *marks = (at(each, _OUTSIDE) for each in places)
-        only_limits = bias in part.inputs and not any(bias in each.inputs for each in (integrand, *places[2:]))
+        only_limits = bias in part.inputs and not any(
+            bias in each.inputs for each in (integrand, *places[2:])
+        )
         if only_limits and isinstance(part.expression, AboveCut):
             return rule.beyond(low, marks, upwards=True)
         if only_limits and isinstance(part.expression, BelowCut):
@@ -161,4 +177,8 @@ def _derived_expression(expression: sympy.Expr, number: int) -> sympy.Expr | Non
     """The derivative in argument `number`; or for −1 the argument's negative, if that is the usual of the two."""
     if number < 0:
         return -expression.args[0] if expression.args[0].could_extract_minus_sign() else None
-    return expression.exp * expression.base ** (expression.exp - 1) if expression.is_Pow else expression.fdiff(number + 1)
+    return (
+        expression.exp * expression.base ** (expression.exp - 1)
+        if expression.is_Pow
+        else expression.fdiff(number + 1)
+    )

@@ -7,10 +7,13 @@ import pandas as pd
 
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.result import Result, Section
-from recmem_bayes.core.catalog import ModelLike, get_model
+from recmem_bayes.core.catalog import ModelLike, get_model, tree_layout
 from recmem_bayes.core.design import Design
-from recmem_bayes.core.model import Model
-from recmem_bayes.core.validity import find_flaws
+from recmem_bayes.core.layout import Layout
+from recmem_bayes.core.model import Model, Scales
+from recmem_bayes.core.tasks import TASKS
+from recmem_bayes.core.tasks.remember_know import REMEMBER_KNOW
+from recmem_bayes.core.validity import find_flaws, imprecision
 from recmem_bayes.engine.identify import identified_program, typical_points, why_unidentified
 from recmem_bayes.engine.penalties import MAX_CATEGORIES, MAX_LEVELS, fia
 from recmem_bayes.engine.search import Effort, explore, saturated_loglik
@@ -48,6 +51,8 @@ def check_model(model: ModelLike) -> ModelCheck:
     rows = [(requirement, not flaw, flaw) for requirement, flaw in find_flaws(found).items()]
     if not all(holds for _, holds, _ in rows):
         return ModelCheck(found, tuple(rows))
+    if found.curve:
+        rows.append(("both tails keep their precision", not imprecision(found), imprecision(found)))
     kinds = _designs(found)
     usable = {
         kind: next((size for size, d in sizes.items() if not why_unidentified(found, d)), 0)
@@ -73,14 +78,15 @@ def check_model(model: ModelLike) -> ModelCheck:
 
 def _designs(model: Model) -> dict[str, dict[int, Design]]:
     """For each kind of design, a phrase and the designs of that kind by size."""
-    if model.trees:
-        layout = model.trees.layout
-        return {"its own trees": {1: Design(layout, (_TRIALS,) * len(layout.trees))}}
-    if not model.curve:
+    if isinstance(model.form, Scales):
         return {
             f"{points}-point ratings": {points: Design.ratings(points, _TRIALS, _TRIALS)}
             for points in model.form.cells
         }
+    examples = {str(each): each for task in TASKS.values() for each in task.examples if _is_for(model, each)}
+    if model.trees or examples:
+        layouts = examples or {"its own trees": tree_layout(model)}
+        return {kind: {1: Design(each, (_TRIALS,) * len(each.trees))} for kind, each in layouts.items()}
     levels, points = range(1, MAX_LEVELS + 1), range(3, MAX_CATEGORIES + 1)
     return {
         "yes/no responses at {} or more bias levels": {
@@ -88,6 +94,15 @@ def _designs(model: Model) -> dict[str, dict[int, Design]]:
         },
         "ratings of {} or more points": {j: Design.ratings(j, _TRIALS, _TRIALS) for j in points},
     }
+
+
+def _is_for(model: Model, layout: Layout) -> bool:
+    """Whether a model was written for this layout's task alone: by its rule, its keys, or its trees' labels."""
+    if curve := model.curve:
+        return curve.rule in TASKS[layout.task].rules or (
+            bool(curve.remember) and layout.task == REMEMBER_KNOW
+        )
+    return not layout.is_roc and not why_unidentified(model, Design(layout, (_TRIALS,) * len(layout.trees)))
 
 
 def _twins(model: Model, design: Design) -> str:

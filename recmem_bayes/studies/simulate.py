@@ -1,26 +1,35 @@
 """Simulated data, and the sources of the parameter values that generate them."""
 
-import itertools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from recmem_bayes.base.arrays import Bools, Floats, stream
 from recmem_bayes.base.cache import digest
 from recmem_bayes.base.errors import RecmemError, suggest, whole_number
 from recmem_bayes.base.notes import tell
+from recmem_bayes.bayes.results import is_posterior
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.data import Data
-from recmem_bayes.core.design import Design, Layout, check_design
-from recmem_bayes.core.likelihood import Likelihood, likelihood
+from recmem_bayes.core.design import Design, check_design
+from recmem_bayes.core.layout import Layout
+from recmem_bayes.core.likelihood import Column, Likelihood, likelihood
 from recmem_bayes.core.predictions import probabilities
 from recmem_bayes.engine.bootstrap import draw_counts
 from recmem_bayes.engine.fit import Fit, headings
 
+if TYPE_CHECKING:
+    from recmem_bayes.bayes.results import Posterior
+
+Table: TypeAlias = pd.DataFrame | Mapping[str, ArrayLike]
+Params: TypeAlias = "Table | Fit | Posterior | None"
+
+_PRINTED_DIGITS = 1e-3  # a value copied from a printed table may be off by this much
 MAX_SIZE = 10_000_000
 _ORDER_STREAM, _COUNT_STREAM = 7, 8
 
@@ -56,7 +65,7 @@ class Source:
         return probabilities(self.likelihood, dict(zip(self.likelihood.free, values.T, strict=True)))
 
 
-def source(model: ModelLike, design: Design, params: Any) -> Source:
+def source(model: ModelLike, design: Design, params: Params) -> Source:
     """The source that `params` stands for: see `simulate`."""
     applied = likelihood(get_model(model), check_design(design).layout)
     if params is None:
@@ -64,24 +73,30 @@ def source(model: ModelLike, design: Design, params: Any) -> Source:
     if isinstance(params, Fit):
         _require_like(params.likelihood, applied)
         params = {name: values[complete(params.data)] for name, values in params.finite_values.items()}
-    elif not isinstance(params, pd.DataFrame) and hasattr(params, "groups"):  # a DataTree
+    elif isinstance(params, pd.DataFrame):
+        if not {"loglik", "df", "aic", "bic", "flags"}.isdisjoint(
+            params.columns
+        ):  # In a fit's table, g2 and p are no parameters.
+            params = params.drop(columns=["g2", "p", "p_boot", "p_boot_se"], errors="ignore")
+    elif is_posterior(params):
         params = _posterior_columns(params, applied)
     elif isinstance(params, Mapping):
         params = _spelled_out(params, applied)
-    elif not isinstance(params, pd.DataFrame):
+    else:
         raise RecmemError(
             f"params must be a dict, a DataFrame, a fit or a posterior, not a {type(params).__name__}."
         )
-    found = Source(applied, design, _free_columns(applied, params))
-    _check(found)
-    _check_unused(found, params)
+    found = Source(applied, design, table := _free_columns(applied, params))
+    values = dict(zip(applied.free, table.T, strict=True))
+    _check(applied, values)
+    _check_unused(applied, values, params)
     return found
 
 
 def simulate(
     model: ModelLike | Fit,
     design: Design | None = None,
-    params: Any = None,
+    params: Params = None,
     size: int | None = None,
     seed: int = 0,
 ) -> Data:
@@ -121,7 +136,9 @@ def complete(data: Data) -> Bools:
 
 def same_shape(first: Layout, second: Layout) -> bool:
     """Whether parameters mean the same in two layouts."""
-    return len({(each.kind, each.width, len(each.levels), each.conditions) for each in (first, second)}) == 1
+    return [replace(tree, bias="") for tree in first.trees] == [
+        replace(tree, bias="") for tree in second.trees
+    ]
 
 
 def _require_like(origin: Likelihood, applied: Likelihood) -> None:
@@ -138,17 +155,22 @@ def _size(size: int | None, default: int) -> int:
     return default if size is None else whole_number("size", size, 1, MAX_SIZE)
 
 
-def _spelled_out(params: Mapping[str, Any], applied: Likelihood) -> dict[str, Any]:
+def _spelled_out(params: Mapping[str, ArrayLike], applied: Likelihood) -> dict[str, ArrayLike]:
     """A dict with the list of all criteria given under their own names, and no unknown keys."""
-    values, curve = dict(params), applied.model.curve
-    if curve and curve.bias in values and applied.criteria:
-        criteria = np.atleast_1d(values.pop(curve.bias))
-        if criteria.shape[-1] != len(applied.criteria):
-            raise RecmemError(
-                f"This design has {len(applied.criteria)} values of {curve.bias}, not {criteria.shape[-1]}."
-            )
-        values |= dict(zip(applied.criteria, criteria.T, strict=True))
-    known = [*applied.reported, *applied.free, *headings(applied.free).values(), *applied.model.shared]
+    values, names = dict(params), {term.name for term, _ in applied.columns}
+    vectors = {
+        name: [str(term) for term, _ in applied.columns if term.index and term.name == name] for name in names
+    }
+    vectors |= {applied.bias.name: list(applied.criteria)} if applied.bias else {}
+    for name, members in vectors.items():
+        if members and name in values:
+            criteria = np.atleast_1d(values.pop(name))
+            if criteria.shape[-1] != len(members):
+                raise RecmemError(
+                    f"This design has {len(members)} values of {name}, not {criteria.shape[-1]}."
+                )
+            values |= dict(zip(members, criteria.T, strict=True))
+    known = {*applied.model.shared, *(key for keys in _keys(applied).values() for key in keys)}
     for name in values:
         if name not in known:
             raise RecmemError(
@@ -157,7 +179,7 @@ def _spelled_out(params: Mapping[str, Any], applied: Likelihood) -> dict[str, An
     return values
 
 
-def _posterior_columns(tree: Any, applied: Likelihood) -> pd.DataFrame:
+def _posterior_columns(tree: "Posterior", applied: Likelihood) -> pd.DataFrame:
     """Each free parameter's draws, over all chains and all people who have them."""
     from recmem_bayes.bayes.results.datatree import likelihood_of, values_of  # loads PyMC
 
@@ -165,14 +187,29 @@ def _posterior_columns(tree: Any, applied: Likelihood) -> pd.DataFrame:
     return pd.DataFrame({name: draws.ravel() for name, draws in values_of(tree).items()}).dropna()
 
 
-def _free_columns(applied: Likelihood, table: Any) -> Floats:
-    """A table's free parameters as (row, parameter). One that varies by condition may be given just once."""
-    columns = []
-    for name, heading in headings(applied.free).items():
-        equal = [column for column, value in applied.reported.items() if value == name]
-        given = next(
-            (key for key in (heading, name, *equal, re.sub(r"\[.*", "", name)) if key in table), None
+def _keys(applied: Likelihood) -> dict[Column, list[str]]:
+    """For each column of results, the keys under which its values may be given, best first: its heading in a
+    fit's table, its name, and its name without the condition."""
+    heading = headings([str(term) for term, _ in applied.columns])
+    stems = headings(list(dict.fromkeys(term.stem for term, _ in applied.columns)))
+    return {
+        column: list(
+            dict.fromkeys(
+                [heading[str(column.term)], str(column.term), stems[column.term.stem], column.term.stem]
+            )
         )
+        for column in applied.columns
+    }
+
+
+def _free_columns(applied: Likelihood, table: Table) -> Floats:
+    """A table's free parameters as (row, parameter). One that varies by condition may be given just once."""
+    columns, keys = [], _keys(applied)
+    for name in applied.free:
+        equal = sorted(
+            (column for column in keys if column.source == name), key=lambda column: str(column.term) != name
+        )
+        given = next((key for column in equal for key in keys[column] if key in table), None)
         if given is None:
             raise RecmemError(
                 f"No value is given for {name}. {applied.model.name} needs {', '.join(applied.free)}."
@@ -185,56 +222,41 @@ def _free_columns(applied: Likelihood, table: Any) -> Floats:
         raise RecmemError("Each parameter needs one number, or one for each data set.") from error
 
 
-def _check_unused(found: Source, given: Any) -> None:
+def _check_unused(applied: Likelihood, values: Mapping[str, Floats], given: Table) -> None:
     """Refuse values that would be ignored: surplus criteria, and those that a restriction overrules."""
-    applied = found.likelihood
-    assert found.table is not None
-    free = dict(zip(applied.free, found.table.T, strict=True))
-    for term, value in applied.terms.items():
+    reported, keys = applied.report(values), _keys(applied)
+    for (term, source), names in keys.items():
+        key = next((key for key in names if key in given and (not term.levels or key in names[:2])), None)
         if (
-            str(term) in given
-            and str(term) not in (*free, "g2")
-            and not np.allclose(given[str(term)], free.get(str(value), value), atol=1e-3)
+            key
+            and source != str(term)
+            and not np.allclose(given[key], reported[str(term)], atol=_PRINTED_DIGITS)
         ):
             raise RecmemError(
-                f"In {applied.model.name}, {term} equals {value}; another value is given for it."
+                f"In {applied.model.name}, {term} equals {source}; another value is given for it."
             )
-    if applied.bias:
-        known = {"g2", *applied.criteria, *headings(applied.criteria).values()}
-        for name in map(str, given):
-            if re.fullmatch(rf"{re.escape(applied.bias.name)}_?\d+(\[.*\])?", name) and not any(
-                k.partition("[")[0] == name or k == name for k in known
-            ):
-                raise RecmemError(
-                    f"A value is given for {name}, but {applied.layout} have no such criterion."
-                )
+    known = {key for names in keys.values() for key in names}
+    for name in {term.name for term, _ in applied.columns if term.index}:
+        for key in map(str, given):
+            if key not in known and re.fullmatch(rf"{re.escape(name)}_?\d+(\[.*\])?", key):
+                raise RecmemError(f"A value is given for {key}, but {applied.layout} have no such criterion.")
 
 
-def _check(found: Source) -> None:
-    applied, table = found.likelihood, found.table
-    if table is None or not len(table):
+def _check(applied: Likelihood, values: Mapping[str, Floats]) -> None:
+    if not len(values[applied.free[0]]):
         raise RecmemError("No parameter values are given.")
-    values = dict(zip(applied.free, table.T, strict=True))
-    bounds = {parameter.name: parameter for parameter in applied.shared} | dict.fromkeys(
-        applied.criteria, applied.bias
-    )
     wrong = {
-        f"{name} must be from {at.low:g} to {at.high:g}": ~(
-            (values[name] >= at.low) & (values[name] <= at.high)
+        f"{at.name} must be from {at.low:g} to {at.high:g}": ~(
+            (values[at.name] >= at.low) & (values[at.name] <= at.high)
         )
-        for name, at in bounds.items()
-        if at
+        for at in applied.parameters
     }
-    order = [
-        (parameter.name, larger) for parameter in applied.shared for larger in parameter.upper_neighbours
-    ]
-    for chain in applied.criterion_sets:
-        names = chain.criteria[::-1] if applied.lenient else chain.criteria
-        order += itertools.pairwise(names)
     wrong |= {
-        f"{small} must not exceed {large}": values[small] > values[large] + 1e-9 for small, large in order
+        f"{smaller.name} must not exceed {larger}": values[smaller.name] > values[larger] + 1e-9
+        for smaller in applied.parameters
+        for larger in smaller.upper_neighbours
     }
-    undefined = ~np.isfinite(found.cells(table)).all(axis=(1, 2))
+    undefined = ~np.isfinite(probabilities(applied, values)).all(axis=(1, 2))
     wrong["these infinite values leave the rates undefined; pass the fit itself, not its table"] = undefined
     for cause, rows in wrong.items():
         if rows.any():

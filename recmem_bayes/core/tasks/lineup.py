@@ -142,7 +142,8 @@ def _sequential(strengths: Strengths, tree: Tree) -> Prediction:
     return Prediction(cells=tuple(cells), criteria=criteria)
 
 
+_EXAMPLES = (layout(6, numbered(3), designated=True), layout(6, (), designated=True))
 TASKS = (
-    Task(LINEUP, _describe, _simultaneous, (UNFAIR, CORRELATED, ENSEMBLE, INTEGRATION), _covers),
-    Task(SEQUENTIAL, _describe, _sequential, (), _covers),
+    Task(LINEUP, _describe, _simultaneous, (UNFAIR, CORRELATED, ENSEMBLE, INTEGRATION), _EXAMPLES, _covers),
+    Task(SEQUENTIAL, _describe, _sequential, covers=_covers),
 )

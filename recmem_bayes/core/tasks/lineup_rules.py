@@ -95,7 +95,9 @@ class Correlated(_Normal):
     def _cut(self, wins: sympy.Expr, strength: sympy.Expr) -> Tails:
         """The mean over a face's own standard normal part, given its chance to win and its `strength` there."""
         z, density = (strength - self.c) / self.shared, NormalDensity(LATENT)
-        marks = landmarks([density, Phi(z), *[wins] * (self.sd != 1)])  # with sd = 1, `wins` is as wide as the density
+        marks = landmarks(
+            [density, Phi(z), *[wins] * (self.sd != 1)]
+        )  # with sd = 1, `wins` is as wide as the density
         low, *_, high = sorted(landmarks([density]))
         return Tails(*(integral(density * wins * Phi(side * z), low, high, marks) for side in (1, -1)))
 

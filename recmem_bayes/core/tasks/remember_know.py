@@ -69,4 +69,4 @@ def _predict(strengths: Strengths, tree: Tree) -> Prediction:
     return Prediction(tuple(Branch(*tails, tuple(at)) for tails, at in branches), ranges=ranges, units=units)
 
 
-TASKS = (Task(REMEMBER_KNOW, _describe, _predict),)
+TASKS = (Task(REMEMBER_KNOW, _describe, _predict, examples=(layout(3, 3),)),)

@@ -16,4 +16,4 @@ def layout(bins: Sequence[str] = ("",)) -> Layout:
     return Layout((*plain, *(Tree(LURE, RESPONSES, levels=(label,), task=SIMILARITY) for label in bins)))
 
 
-TASKS = (Task(SIMILARITY, lambda trees: "old, new and similar responses"),)
+TASKS = (Task(SIMILARITY, lambda trees: "old, new and similar responses", examples=(layout(),)),)

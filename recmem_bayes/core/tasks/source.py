@@ -12,4 +12,4 @@ def layout() -> Layout:
     return Layout(tuple(Tree(item, LABELS, task=SOURCE) for item in LABELS))
 
 
-TASKS = (Task(SOURCE, lambda trees: "source judgments"),)
+TASKS = (Task(SOURCE, lambda trees: "source judgments", examples=(layout(),)),)

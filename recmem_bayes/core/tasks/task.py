@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from recmem_bayes.base.arrays import Ints
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.core.layout import Tree, as_counts
+from recmem_bayes.core.layout import Layout, Tree, as_counts
 
 if TYPE_CHECKING:  # Data and designs load no SymPy.
     from sympy import Expr
@@ -65,6 +65,7 @@ class Task:
         predict: A tree's probabilities, given an ROC model's two distributions of strength. None if only
             models with written trees can predict the task.
         rules: The decision rules that a model file may name for it.
+        examples: Usual layouts, on which `check_model` tries the models that are written for this task.
         covers: For each category of a tree, the categories of a written tree that add up to it.
     """
 
@@ -72,6 +73,7 @@ class Task:
     describe: Callable[[Sequence[Tree]], str]
     predict: Callable[[Strengths, Tree], Prediction] | None = None
     rules: tuple[str, ...] = ()
+    examples: tuple[Layout, ...] = ()
     covers: Callable[[Tree], list[tuple[str, ...]]] = lambda tree: [(label,) for label in tree.categories]
 
 
