@@ -27,6 +27,10 @@ NODES_PER_PANEL = 9
 _ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(NODES_PER_PANEL)
 NODES, WEIGHTS = (_ROOTS + 1) / 2, _WEIGHTS / 2  # on the panel from 0 to 1
 
+# The error of a sum is absolute, so a cell that is less likely than this has a slope that is mostly error. This
+# much is added to it, or slope²/probability would put spikes into the Fisher information.
+LEAST_PROBABILITY = 1e-14
+
 # Values of a link's argument. Less than 1e-10 of its distribution lies beyond the outer ones.
 _NORMAL = (-6.5, -2.5, 0.0, 2.5, 6.5)
 _LOGISTIC = (-24.0, -11.0, -5.0, -2.0, 0.0, 2.0, 5.0, 11.0, 24.0)

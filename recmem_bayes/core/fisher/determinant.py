@@ -10,6 +10,7 @@ orthogonalised:
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -19,13 +20,13 @@ import sympy
 
 from recmem_bayes.core.fisher.elimination import Rows, eliminate_levels, eliminate_scale
 from recmem_bayes.core.fisher.groups import NEVER, SetGroup, cell_sources, reshaped, set_groups, written
+from recmem_bayes.core.integral import LEAST_PROBABILITY
 from recmem_bayes.core.logspace import Array
 
 if TYPE_CHECKING:
     from recmem_bayes.core.fisher.point import LikelihoodAt
 
 _TINY = 1e-300
-_LOG_TINY = -600.0  # a cell less likely than exp of this has a plain slope of zero, and needs a finite weight
 
 
 def log_det(point: LikelihoodAt, trials: Array) -> Array:
@@ -104,7 +105,7 @@ def _all_rows(point: LikelihoodAt, log_shares: Array) -> Rows:
     for at in range(len(likelihood.criteria)):
         is_above, is_below = (point.constant(1.0 * (side == at)) for side in (sources.lower, sources.upper))
         columns.append(is_above * from_lower - is_below * from_upper)
-    log_weights = 0.5 * (log_shares[:, None] - xp.maximum(point.log_cells, _LOG_TINY))
+    log_weights = 0.5 * (log_shares[:, None] - xp.maximum(point.log_cells, math.log(LEAST_PROBABILITY)))
     count = likelihood.layout.cells.size
     return Rows(xp.stack(columns) * xp.exp(reshaped(log_weights, 2, (count,))), count)
 
