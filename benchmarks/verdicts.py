@@ -107,6 +107,20 @@ def defaults():
     report("default models", rows, "row", "size", "population")
 
 
+def limit():
+    """The best that 40 people allow between two close models: with populations learned from 1,000."""
+    rows = []
+    for generator, rival in (("uvsdt", "msdt0"), ("msdt0", "uvsdt")):
+        for population in POPULATIONS:
+            data = simulate(generator, DESIGNS["ratings"], population, 1000, 0)
+            own, other = rb.compare(data, [generator, rival], **ROUGH).verdict().learned
+            drawn = np.random.default_rng(0).choice(own.log_marginal - other.log_marginal, (20_000, 40))
+            rows.append(
+                {"generator": generator, "population": population, "first": (drawn.sum(axis=1) > 0).mean()}
+            )
+    show("known populations, 40 people", rows)
+
+
 def frequencies():
     """A known mixture of two models among 60 people, with two more models that generated nobody."""
     rows = []
@@ -158,7 +172,7 @@ def real():
     for name, options in {
         "broeder.csv": {},
         "roc6.csv": {},
-        "raw/prm09.txt.gz": {"id": "sub", "stimulus": "cond", "rating": "resp", "old": 1},
+        "raw/prm09.txt.gz": {"old": 1},
         "raw/kantner.csv": {"old": 1, "condition": "StimulusType"},
         "raw/juola.txt": {"old": 1, "surest": "low", "bias": "Target_frequency"},
     }.items():
@@ -170,5 +184,5 @@ def real():
 
 
 if __name__ == "__main__":
-    parts = ratings, base_rates, conditions, defaults, frequencies, misfit, real
+    parts = ratings, base_rates, conditions, defaults, limit, frequencies, misfit, real
     run_parts({part.__name__: part for part in parts})

@@ -80,7 +80,10 @@ class Pilot:
 
     def describe(self, with_levels: bool) -> str:
         """A phrase that names this source of parameters."""
-        return self.name + f"; the extreme bias levels are {self.spread:.2f} z apart" * with_levels
+        return (
+            self.name
+            + f"; where there are bias levels, the extreme ones are {self.spread:.2f} z apart" * with_levels
+        )
 
     def source(self, model: Model, design: Design, *, alike: bool = False) -> Source:
         """The people's generating values in a design. The level with fewest old items is strictest.

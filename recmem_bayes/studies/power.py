@@ -276,7 +276,9 @@ def _rejections(samples: Sequence[Floats], people: int, alpha: float, seed: int)
         drawn = np.hstack([random.permuted(pools, axis=1)[:, : fitting * people] for _ in shuffles])
         kept = np.ma.masked_invalid(drawn.reshape(_POOLS, -1, people))
         moments.append((kept.count(axis=2), kept.mean(axis=2), kept.var(axis=2) * kept.count(axis=2)))
-    counts, means, squares = (np.ma.stack(part).astype(float).filled(np.nan) for part in zip(*moments, strict=True))
+    counts, means, squares = (
+        np.ma.stack(part).astype(float).filled(np.nan) for part in zip(*moments, strict=True)
+    )
     df, difference = (counts - 1).sum(axis=0), means[0] - means[1:].sum(axis=0)
     with np.errstate(all="ignore"):
         t = difference / np.sqrt(squares.sum(axis=0) / df * (1 / counts).sum(axis=0))

@@ -241,9 +241,10 @@ def penalty_table(design: Design, model_costs: Sequence[Cost]) -> tuple[Floats, 
     )
 
 
-def share_error(shares: Any, datasets: int) -> Any:
-    """The binomial standard error of shares. Split ties make the true one slightly smaller."""
-    return np.sqrt(np.clip(shares * (1 - shares), 0, None) / datasets)
+def share_error(shares: Floats, datasets: int) -> Floats:
+    """The binomial standard error of shares. One of 0 or 1 counts as one data set away from that."""
+    inside = np.clip(shares, 1 / (datasets + 2), 1 - 1 / (datasets + 2))
+    return np.sqrt(inside * (1 - inside) / datasets)
 
 
 def overall_rate(confusion: Floats, datasets: int) -> tuple[float, float]:

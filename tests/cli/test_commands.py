@@ -117,6 +117,18 @@ def test_the_studies_run(recmem):
     )
 
 
+def test_studies_are_planned_in_people(recmem):
+    design = "--ratings 4 --signal a=60,b=60 --noise 120"
+    curve = recmem(f"power --json --model evsdt {design} --effect mu[b]=-0.2 --people 5,40 --plot power.png")
+    assert list(curve) == ["people", "power", "se"]
+    assert curve.power[0] < 0.5 < 0.9 < curve.power[1]
+    rates = recmem("recover --json --models evsdt,1htm --pilot study.csv --people 8 --datasets 5 --se 0.03")
+    assert rates.criterion[0] == "group"
+    search = "--kind ratings --ratings 4 --old-shares 0.5 --datasets 50 --report plan.html"
+    printed = recmem(f"plan --models evsdt,1htm --trials 100 --people 5 {search}").out
+    assert "With 5 people of 100 trials each" in printed
+
+
 def test_sample_saves_a_posterior_that_generates_data(recmem):
     assert "mu" in recmem("sample study.csv --pool --model evsdt --out posterior.nc").out
     recmem("simulate --model evsdt --params posterior.nc --like study.csv --size 30 --out new.csv")

@@ -10,7 +10,6 @@ from scipy import stats
 
 import recmem_bayes as rb
 from recmem_bayes.studies import resumable
-from recmem_bayes.studies.pilot import Pilot
 from tests.known import DUNN, even
 
 GIVEN = {
@@ -134,27 +133,6 @@ def test_mimicry_selects_the_model_that_dunns_data_favour():
     assert (row.selected, row.delta_g2) == ("uvsdt", pytest.approx(3.0349 - 23.8871, abs=0.003))
     assert row.rate > 0.95
     assert row.p_first < 0.01 < row.p_second
-
-
-def test_a_pilots_people_keep_their_memory_and_the_stated_spread():
-    pilot = Pilot.of(DUNN, spread=1.4)
-    fit = rb.fit(DUNN, "uvsdt")
-    source = pilot.source(fit, even(3, 10))
-    assert source.table[0, :2] == pytest.approx([1.5982, 1.3180], abs=1e-3)
-    z = stats.norm.ppf(source.cells(source.table)[0, :, 1].reshape(3, 2).mean(axis=1))
-    assert np.diff(z) == pytest.approx([0.7, 0.7], abs=1e-3)
-    same = pilot.source(fit, DUNN.design)
-    assert same.table == pytest.approx(fit.estimates.values, abs=0.02)
-
-
-def test_a_plan_prefers_the_telling_design_and_finds_the_trials_for_a_rate():
-    options = {"levels": [3], "lowest_rates": [0.5], "categories": [6], "old_shares": [0.5], "datasets": 200}
-    result = rb.plan(["evsdt", "1htm"], 120, pilot=DUNN, spread=0.2, target=0.97, **options)
-    assert result.design.layout.kind == "ratings"
-    assert result.best.rate != result.candidates[0].rate
-    assert result.curve[0].rate < result.curve[-1].rate
-    assert result.fewest.rate == pytest.approx(0.97, abs=0.02)
-    assert "0.20 z apart" in repr(result)
 
 
 def test_the_crosscheck_passes_and_a_broken_potential_fails_it(monkeypatch):

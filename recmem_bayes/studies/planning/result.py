@@ -1,8 +1,10 @@
 """The outcome of a search for a design."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from recmem_bayes.base.result import Result, Section, with_decimals
@@ -93,7 +95,7 @@ class Plan(Result):
         return [(title, table) for title, table in tables if len(table)]
 
     def remarks(self) -> list[str]:
-        return [f"The simulated people come from {self.source}.", *self.findings()]
+        return [f"Simulated from {self.source}.", *self.findings()]
 
     def findings(self) -> list[str]:
         """The best design, how well it does, and the size that reaches the target."""
@@ -107,12 +109,24 @@ class Plan(Result):
             lines.append(
                 f"{self.target:.0%} is out of reach: {_size(self.curve[-1])} gave {_rate(self.curve[-1])}."
             )
+        if self.people > 1:
+            lines.append(self._decisive())
         if self.as_group:
             lines.append(
                 "A group is judged together, and needs far fewer trials from each. "
                 f"{self._outcome(self.as_group)}"
             )
         return lines
+
+    def _decisive(self) -> str:
+        shares = np.maximum.accumulate([each.decisive for each in self.curve])
+        if shares[-1] < self.target:
+            return (
+                f"To rule out all the other models as often takes more than {self.curve[-1].people:,} "
+                "people, and may be impossible where one contains another."
+            )
+        people = math.exp(np.interp(self.target, shares, np.log([each.people for each in self.curve])))
+        return f"To rule out all the other models as often takes about {round(people):,} people."
 
     def _outcome(self, trial: Trial) -> str:
         if trial.people == 1:
