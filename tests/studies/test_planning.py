@@ -88,7 +88,7 @@ def test_a_pilots_people_keep_their_memory_and_the_stated_spread():
 def test_a_pilots_people_are_as_spread_out_as_they_truly_are():
     truth = np.random.default_rng(0).normal(1.3, 0.25, 400)
     data = rb.simulate("evsdt", rb.Design.ratings(4, 25, 25), {"mu": truth, "c": [0, 0.7, 1.4]})
-    assert rb.fit(data, "evsdt").parameters().mu.std() > 0.38
+    assert stats.iqr(rb.fit(data, "evsdt").parameters().mu, scale="normal") > 0.38
     shrunk = Pilot.of(data).source(rb.get_model("evsdt"), data.design).table[:, 0]
     assert (shrunk.mean(), shrunk.std()) == pytest.approx((1.3, 0.25), abs=0.06)
 
