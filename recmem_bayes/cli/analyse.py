@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 import recmem_bayes as rb
 from recmem_bayes.base.errors import RecmemError
@@ -26,6 +26,14 @@ Pool = Annotated[bool, Parameter(help="Analyse the summed counts of all people."
 Groups = Annotated[
     str | None, Parameter(help="With --pool: a column of groups, each of which becomes a condition.")
 ]
+_PRECISION = Group("Precision", sort_key=8)
+NmlError = Annotated[float, Parameter(group=_PRECISION, help="The simulation error of each NML penalty.")]
+FiaError = Annotated[
+    float | None,
+    Parameter(
+        group=_PRECISION, help="That of each FIA penalty. By default it is as small as a comparison can use."
+    ),
+]
 
 
 def compare(
@@ -33,16 +41,16 @@ def compare(
     /,
     *,
     models: ModelNames = (),
-    restrict: Restrictions = (),
     differ: tuple[str, ...] = (),
-    pool: Pool = False,
     by: str | None = None,
+    pool: Pool = False,
+    restrict: Restrictions = (),
     full: bool = False,
     verdict: bool = False,
     summary: bool = False,
     evidence: bool = False,
-    se: float = 0.01,
-    fia_se: float | None = None,
+    se: NmlError = 0.01,
+    fia_se: FiaError = None,
     run: Run = RUN,
     scheduler: Scheduler = None,
     output: Output = OUTPUT,
@@ -59,8 +67,6 @@ def compare(
         verdict: Write the verdict's table to --out or --json, in place of each person's scores.
         summary: Show and write the sums over people.
         evidence: Add marginal likelihoods, Bayes factors and posterior model probabilities.
-        se: The standard error of each NML penalty.
-        fia_se: That of each FIA penalty: by default 0.001, or up to 0.01 where that would be slow.
     """
     from recmem_bayes.studies.overview import Sums
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
 
 import recmem_bayes as rb
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.cli.analyse import Groups, Pool, pooled
+from recmem_bayes.cli.analyse import FiaError, Groups, NmlError, Pool, pooled
 from recmem_bayes.cli.options import (
     OUTPUT,
     READING,
@@ -25,6 +27,8 @@ from recmem_bayes.cli.options import (
     models_of,
     words,
 )
+
+_TO_TRY = Parameter(group=Group("Designs to try", sort_key=1))
 
 
 def simulate(
@@ -72,13 +76,13 @@ def simulate(
 def recover(
     *,
     models: ModelNames = (),
-    restrict: Restrictions = (),
     people: int = 1,
+    pilot: Path | None = None,
     datasets: int | None = None,
     params: tuple[str, ...] = (),
-    pilot: Path | None = None,
-    se: float = 0.01,
-    fia_se: float | None = None,
+    restrict: Restrictions = (),
+    se: NmlError = 0.01,
+    fia_se: FiaError = None,
     trials: Trials = TRIALS,
     run: Run = RUN,
     scheduler: Scheduler = None,
@@ -96,8 +100,6 @@ def recover(
         params: MODEL=FILE, a table or a posterior (.nc) of generating values. By default, a group has
             typical people, and one person comes from the Jeffreys prior.
         pilot: A data file whose people supply the generating values and, by default, the design.
-        se: The standard error of each NML penalty.
-        fia_se: That of each FIA penalty: by default 0.001, or up to 0.01 where that would be slow.
     """
     files = {name: Path(path) for name, _, path in (text.rpartition("=") for text in params)}
     output.check(pilot, trials.like, *files.values(), *words(models), *restrict)
@@ -132,12 +134,12 @@ def plan(
     differ: tuple[str, ...] = (),
     effect: tuple[str, ...] = (),
     restrict: Restrictions = (),
-    kind: Literal["binary", "ratings"] | None = None,
-    levels: str = "3,4,5",
-    lowest_rates: str = "0.5,0.25,0.1",
-    ratings: str = "6,8",
-    old_shares: str = "0.35,0.5,0.65",
-    spread: float | None = None,
+    kind: Annotated[Literal["binary", "ratings"] | None, _TO_TRY] = None,
+    levels: Annotated[str, _TO_TRY] = "3,4,5",
+    lowest_rates: Annotated[str, _TO_TRY] = "0.5,0.25,0.1",
+    ratings: Annotated[str, _TO_TRY] = "6,8",
+    old_shares: Annotated[str, _TO_TRY] = "0.35,0.5,0.65",
+    spread: Annotated[float | None, _TO_TRY] = None,
     datasets: int = 1000,
     run: Run = RUN,
     scheduler: Scheduler = None,
