@@ -23,14 +23,17 @@ Restrictions = Annotated[
     tuple[str, ...],
     Parameter(help='A restriction on every model, such as "sigma = 1.25" or "same(mu)", or a file of them.'),
 ]
-Scheduler = Annotated[str | None, Parameter(help="The address of a Dask scheduler to do the work on.")]
+RUNNING = Group("Running", sort_key=2)
+Scheduler = Annotated[
+    str | None, Parameter(help="The address of a Dask scheduler to do the work on.", group=RUNNING)
+]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading the file", sort_key=9))]
 READING = ReadOptions()
 # One file or several, as a shell's pattern gives them; or a folder, or a pattern in quotes.
 Files = list[Path]
 
 
-@Parameter(name="*", group=Group("Running", sort_key=2))
+@Parameter(name="*", group=RUNNING)
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """How to run.
@@ -53,23 +56,23 @@ class Output:
         out: Write the table to a .csv, .tsv, .xlsx, .json or .md file, or for a paper to .tex or .docx.
         report: Write one self-contained .html page.
         plot: Save the main figure as a .pdf, .svg or .png file.
-        title: The figure's title.
+        json: Print the table's rows as a JSON array.
+        title: The title of the figure.
         xlabel: The label of its horizontal axis.
         ylabel: That of its vertical axis.
         label: A new name in the figure for a model, condition or bias level, as in 1=Strict.
         width: Its width: column (85 mm), page (175 mm), or a length such as 120mm.
-        json: Print the table's rows as a JSON array.
     """
 
     out: Path | None = None
     report: Path | None = None
     plot: Path | None = None
+    json: bool = False
     title: str | None = None
     xlabel: str | None = None
     ylabel: str | None = None
     label: tuple[str, ...] = ()
     width: str | None = None
-    json: bool = False
 
     def _style(self) -> dict[str, object]:
         """What the user says of the figure, as `restyle` takes it."""

@@ -13,6 +13,7 @@ from recmem_bayes.core.layout import BINARY, NEW, RATINGS, TREES, Layout, Respon
 TRAIT_SUFFIX = " (trait)"  # marks a trait whose name the table needs for a column of its own
 CONDITION_HEADING = re.compile(r"condition\d*")
 LURE_CLASS, SCALE = "lure_class", "scale_points"
+DESIGN_COLUMNS = ("task", "block", "bias", "size", "position", "confidence")  # of other tasks
 _RESERVED = (
     "id",
     "count",
@@ -40,7 +41,12 @@ def long_form(
         cells = cells.rename(columns={"condition": "condition1"})  # Otherwise it would read back as a group.
 
     def heading(trait: str) -> str:
-        is_taken = trait in cells or trait.casefold() in _RESERVED or CONDITION_HEADING.fullmatch(trait)
+        is_taken = (
+            trait in cells
+            or (trait in DESIGN_COLUMNS and "task" in cells)
+            or trait.casefold() in _RESERVED
+            or CONDITION_HEADING.fullmatch(trait)
+        )
         return trait + TRAIT_SUFFIX * bool(is_taken or trait.endswith(TRAIT_SUFFIX))
 
     people = pd.DataFrame({"id": ids} | {heading(name): values for name, values in traits.items()})
@@ -69,16 +75,16 @@ def _fingerprint(frame: pd.DataFrame) -> str:
 
 def _cell_rows(layout: Layout, tree: Tree) -> list[dict[str, str]]:
     """A row for each category of a tree, with its labels. Conditions have a column for each factor."""
-    labels = _condition_labels(layout, tree) | {"bias": tree.bias}
-    labels |= {SCALE: str(tree.size or "") if tree.is_roc else ""}
     if layout.task in _HEADINGS:
+        labels = _condition_labels(layout, tree) | {"bias": tree.bias, SCALE: str(tree.size or "")}
         stimulus, response = _HEADINGS[layout.task]
         rated = layout.task == RATINGS  # two points among longer scales are ratings too
         return [
             labels | {stimulus: tree.stimulus, response: str(at + 1) if rated else category}
             for at, category in enumerate(tree.categories)
         ]
-    labels = {"task": tree.task, **labels, "block": tree.block}
+    factors = max(len(each.levels) for each in layout.trees)
+    labels = {"task": tree.task, **_numbered(tree.levels, factors), "block": tree.block, "bias": tree.bias}
     labels |= {"size": str(tree.size or ""), "position": str(tree.position or ""), "stimulus": tree.stimulus}
     responses = tree.responses or map(Response, tree.categories)
     return [labels | {"response": answer, "confidence": confidence} for answer, confidence in responses]
@@ -103,6 +109,10 @@ def _condition_labels(layout: Layout, tree: Tree) -> dict[str, str]:
         *[""] * (blocks - len(tree.block_levels)),
         *(own(tree) * (not is_lure(tree))),
     ]
-    levels += [""] * (blocks + classes - len(levels))
-    labels = {f"condition{at + 1 if at else ''}": level for at, level in enumerate(levels)}
-    return labels | {LURE_CLASS: "/".join(own(tree)) * is_lure(tree)}
+    return _numbered(levels, blocks + classes) | {LURE_CLASS: "/".join(own(tree)) * is_lure(tree)}
+
+
+def _numbered(levels: Sequence[str], columns: int) -> dict[str, str]:
+    """Levels under the headings condition, condition2, …, with blanks for any further columns."""
+    padded = [*levels, *[""] * (columns - len(levels))]
+    return {f"condition{at + 1 if at else ''}": level for at, level in enumerate(padded)}

@@ -92,11 +92,11 @@ def _doubt_direction(table: Table, data: Data, meaning: Meaning) -> None:
     """Refuse performance that is clearly below chance: for some people, or pooled."""
     olds = data.layout.of(OLD)
     old, new = data.counts[:, olds], data.counts[:, [data.layout.lures(tree) for tree in olds]]
-    area, z = areas(old, new)
+    area, z = _areas(old, new)
     below = (z < 0) & (area < _PERSONAL_AREA)
     if _is_beyond_chance(z, below) and _is_beyond_chance(-z, (z > 0) & (area > 1 - _PERSONAL_AREA)):
         raise _mixed_directions(table, data, meaning, z, below)
-    area, z = areas(old.sum(axis=0), new.sum(axis=0))
+    area, z = _areas(old.sum(axis=0), new.sum(axis=0))
     if z < _CLEAR_Z and area < _CLEAR_AREA and meaning.direction is None:
         raise RecmemError(
             f"{table.source}: pooled performance is clearly below chance (area under the ROC {area:.2f}), "
@@ -163,15 +163,20 @@ def _doubt_confidence(source: str, data: Data, meaning: Meaning) -> None:
 
 def doubt_surest(source: str, correct: Ints, wrong: Ints) -> None:
     """Refuse confidence that is clearly lower for correct responses. Counts are (kind, confidence)."""
-    area, z = areas(correct, wrong)
-    if z < _CLEAR_Z and area < _CLEAR_AREA:
+    if is_clearly_lower(correct, wrong):
         raise RecmemError(
             f"{source}: accuracy falls as confidence rises, so the lowest code is most likely the surest. "
             f"Say {advice(surest='low')} if so, or {advice(surest='high')} if not."
         )
 
 
-def areas(higher: Ints, lower: Ints) -> tuple[Floats, Floats]:
+def is_clearly_lower(first: Ints, second: Ints) -> bool:
+    """Whether the first counts, as (kind, category), lie clearly lower on the scale than the second."""
+    area, z = _areas(first, second)
+    return bool(z < _CLEAR_Z and area < _CLEAR_AREA)
+
+
+def _areas(higher: Ints, lower: Ints) -> tuple[Floats, Floats]:
     """The chance that a trial of `higher` outranks one of `lower` in its tree, and its z against 1/2.
 
     Both end in the axes (tree, category). This is Mann and Whitney's statistic summed over trees, so base

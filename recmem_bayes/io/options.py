@@ -12,6 +12,7 @@ RULES = ("keep", "reverse")  # Options whose values hold commas of their own.
 _CHOICES = {
     "surest": ("high", "low"),
     "unrated": ("old", "new"),
+    "find": ("old", "new"),
     "direction": ("normal", "reversed"),
     "cumulative": ("yes", "no"),
     "lures": ("shared", "repeated", "classes", "blocks"),
@@ -64,7 +65,16 @@ class ReadOptions:
         count_columns: In a file with a row per person, the columns of counts, such as hit1 or old6.
         old_columns: In such a file with other headings, the counts of old items, surest "new" first.
         new_columns: The same for lures.
-        task: What people were asked, where the columns do not show it.
+        task: What people were asked, where the columns do not show it: old_new, forced_choice, ranking,
+            paired, lineup, sequential_lineup, remember_know, source, source_ratings or similarity.
+        size: The number of alternatives in a forced choice or ranking, or of faces in a lineup.
+        size_column: The column that gives it for each trial.
+        find: "new" if people had to find the one new item among old ones.
+        position: The column of the suspect's place in a sequential lineup.
+        judgment: The column of remember/know judgments.
+        lure_bin: The column of the lures' similarity, in the mnemonic similarity task.
+        stimulus_codes: What the stimulus column's codes stand for in another task, as in present=1,absent=2.
+        response_codes: The same for responses, as in remember=1,know=2,new=3.
         trees: The file of the tree model whose categories the data count.
         sheet: The sheet of a workbook, or the object in an R, Matlab or JSON file.
         encoding: The encoding of a text file that is neither Unicode nor Western European.
@@ -109,6 +119,14 @@ class ReadOptions:
     old_columns: tuple[str, ...] = ()
     new_columns: tuple[str, ...] = ()
     task: str | None = None
+    size: int | None = None
+    size_column: str | None = None
+    find: Literal["old", "new"] | None = None
+    position: str | None = None
+    judgment: str | None = None
+    lure_bin: str | None = None
+    stimulus_codes: tuple[str, ...] = ()
+    response_codes: tuple[str, ...] = ()
     trees: str | None = None
     sheet: str | None = None
     encoding: str | None = None
@@ -151,11 +169,12 @@ class ReadOptions:
 COLUMN_ROLES = (
     *("id", "stimulus", "response", "old_key", "correct", "rating", "confidence", "count", "bias"),
     *("condition", "item", "count_columns", "old_columns", "new_columns"),
+    *("size_column", "position", "judgment", "lure_bin"),
 )
 RIVALS = (
     ("categories", "scale", "cuts", "bins"),
     ("rating", "confidence"),
-    ("count_columns", "old_columns"),
+    ("size", "size_column"),
 )
 
 

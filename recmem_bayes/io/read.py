@@ -10,15 +10,15 @@ from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.notes import tell
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.long_form import is_untouched
-from recmem_bayes.io.counting.count import count
+from recmem_bayes.io.counting.trials import shows_item
 from recmem_bayes.io.doubts import doubt_single_trials
 from recmem_bayes.io.inference.roles import with_headings
 from recmem_bayes.io.inference.trees import tree_headings, with_first_row
 from recmem_bayes.io.meaning import Meaning, starting_meaning
 from recmem_bayes.io.opening.sources import Source, open_table
-from recmem_bayes.io.readers import reader_for
 from recmem_bayes.io.rows import data_rows
 from recmem_bayes.io.table import Table, listed
+from recmem_bayes.io.tasks import reader_for
 
 
 def read(source: Source, **options: object) -> Data:
@@ -42,9 +42,9 @@ def read(source: Source, **options: object) -> Data:
     is_own = isinstance(source, pd.DataFrame) and not said.options() and is_untouched(source)
     reader = reader_for(table, said)
     if is_own:
-        said = reader.trusting(table, said)
+        said = _trusting(table, said, reader.takes)
     meaning = reader.infer(table, said, notes)
-    data = count(table, meaning, reader.counter, notes)
+    data = reader.count(table, meaning, notes)
     doubt_single_trials(table, meaning, data)
     data = reader.checked(table, said, meaning, data)
     notes += _files_without_trials(table, meaning) + _about_people(table.source, data, is_own)
@@ -56,12 +56,19 @@ def read(source: Source, **options: object) -> Data:
     return data
 
 
+def _trusting(table: Table, said: Meaning, takes: tuple[str, ...]) -> Meaning:
+    """What needs no saying of a table that `Data.to_frame` wrote: its counts are as they should be."""
+    calming = {"direction": "normal", "cumulative": "no", "lures": "blocks"}
+    within = [name for name in ("condition", "bias") if name in table.cells]
+    return said.where(within=within, **{name: value for name, value in calming.items() if name in takes})
+
+
 def _files_without_trials(table: Table, meaning: Meaning) -> list[str]:
     """A note on files that add nobody, such as that of a session which was broken off."""
     files = table.places.files
     if files is None or meaning.keep:
         return []
-    shown = table[meaning.stimulus].filled((*meaning.old, *meaning.new)) if meaning.stimulus else slice(None)
+    shown = shows_item(table, meaning)
     empty = np.delete(np.array(table.places.names), np.unique(files[shown]))
     return [f"Found no trials in {listed(name[-60:] for name in empty)}."] * bool(len(empty))
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +16,7 @@ _ORDERS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_
 def data_rows(table: Table, keep: Sequence[str], notes: list[str]) -> Table:
     """The table without empty rows and columns, repeats of its header, remarks, and rows not kept."""
     empty = [name for name in table.cells if is_unnamed(name) and _rows_of(table, {name: ""}).all()]
-    table = replace(table, cells={name: cells for name, cells in table.cells.items() if name not in empty})
+    table = table.without(empty)
     names = [name for name in table.cells if name not in table.of_paths]
     if names:
         table = table.take(~_rows_of(table, dict.fromkeys(names, "")))

@@ -237,6 +237,10 @@ class Table:
         """This table with further columns."""
         return replace(self, cells={**self.cells, **{name: Stored(cells) for name, cells in columns.items()}})
 
+    def without(self, names: Collection[str]) -> Table:
+        """This table less these columns."""
+        return replace(self, cells={name: cells for name, cells in self.cells.items() if name not in names})
+
     def find(self, name: str) -> str:
         """The one heading that a user means by `name`."""
         found = [heading for heading in self.cells if heading.strip() == name.strip()]

@@ -79,10 +79,14 @@ def ranking(result: Comparison) -> list[str]:
     return list(dict.fromkeys([*result.group().model, *result.models]))
 
 
+def data_in(result: Data | Fits) -> Data:
+    """The data themselves, or those that were fitted."""
+    return result if isinstance(result, Data) else _fits(result)[0].data
+
+
 def choose(result: Any, person: object = None, models: Names = None) -> Choice:
     """The data and fits in `result`. Of a comparison's models, the default is the four best."""
-    fits = _fits(result)
-    data = fits[0].data if fits else result
+    fits, data = _fits(result), data_in(result)
     rows, order, heading = rows_of(data.ids, person), [], ""
     if not data.counts[rows].any():
         raise RecmemError(f"Person {person} has no responses to plot.")

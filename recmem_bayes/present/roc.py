@@ -13,7 +13,9 @@ from recmem_bayes.base.names import paper_name
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.layout import BINARY, OLD, SOURCE_RATINGS, Layout, numbered
 from recmem_bayes.core.predictions import curve, rates_above
-from recmem_bayes.present.choice import Choice, Fits, Names, choose
+from recmem_bayes.core.tasks.lineup import LINEUP, SEQUENTIAL
+from recmem_bayes.core.tasks.paired import PAIRED
+from recmem_bayes.present.choice import Choice, Fits, Names, choose, data_in
 from recmem_bayes.present.style import (
     GREY,
     INK,
@@ -44,6 +46,10 @@ def plot_roc(
         person: An id. By default, everybody's counts are summed and the models are refitted to the sums.
         models: The models to draw. A comparison's default is its four best.
     """
+    if data_in(result).layout.task in (LINEUP, SEQUENTIAL, PAIRED):
+        from recmem_bayes.present.tasks import plot_task  # These tasks' ROCs build on this module.
+
+        return plot_task(result, person, models=models, ax=ax)
     return _plot(choose(result, person, models), ax, in_z=False)
 
 
@@ -60,7 +66,7 @@ def classes(layout: Layout) -> dict[str, list[int]]:
     Further classes of lure have one too, against the first class.
     """
     if not layout.is_roc:
-        raise RecmemError(f"An ROC needs old and new items, but these data have {layout}.")
+        raise RecmemError(f"An ROC needs old and new items, but these data have {layout}. Use `plot_task`.")
     found: dict[str, list[int]] = {}
     for tree in (*layout.of(OLD), *layout.other_lures):
         name = layout.trees[tree].condition

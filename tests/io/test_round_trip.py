@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import recmem_bayes as rb
 from recmem_bayes.core.layout import Layout, Tree
+from recmem_bayes.core.tasks import lineup, paired, ranking, remember_know, similarity, source
 from tests.io.advice import advice_in
 
 LABELS = st.lists(
@@ -15,7 +16,7 @@ IDS = st.lists(
     st.sampled_from(["007", "7", "=1+1", "'=1", "a,b", "NA", "1.50", "é"]), min_size=1, unique=True
 )
 HEADINGS = """group condition Condition condition2 bias payoff count n subject confidence response rating
-accuracy old_key stimulus hit tree category task lure_class"""
+accuracy old_key stimulus hit tree category task lure_class size block"""
 TRAITS = st.lists(
     st.sampled_from(HEADINGS.split()),
     max_size=3,
@@ -47,8 +48,30 @@ def tree_layouts(draw):
 
 
 @st.composite
+def task_layouts(draw):
+    tasks = [
+        ranking.layout(4),
+        ranking.layout(5, 2, "new"),
+        paired.layout(4),
+        lineup.layout(6, ["0–60", "70+"]),
+        lineup.layout(1, ["any"]),
+        lineup.layout(6, ["1", "2"], designated=True, sequential=True, position=2),
+        remember_know.layout(),
+        remember_know.layout(2, 3),
+        source.layout(),
+        similarity.layout(["1", "2"]),
+        Layout.roc(4, task="source_ratings"),
+    ]
+    layout = draw(st.sampled_from(tasks))
+    if draw(st.booleans()):
+        own_block = draw(st.booleans())
+        layout = Layout.joined(layout.in_condition(label, own_block=own_block) for label in draw(LABELS))
+    return Layout.joined([Layout.roc(6), layout]) if draw(st.booleans()) else layout
+
+
+@st.composite
 def any_data(draw):
-    layout, ids = draw(old_new_layouts() | tree_layouts()), draw(IDS)
+    layout, ids = draw(old_new_layouts() | tree_layouts() | task_layouts()), draw(IDS)
     random = np.random.default_rng(draw(st.integers(0, 99)))
     counts = random.integers(0, draw(st.sampled_from([2, 30])), (len(ids), *layout.cells.shape))
     counts = draw(st.sampled_from([counts, counts.cumsum(axis=2)])) * layout.cells

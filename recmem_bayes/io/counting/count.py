@@ -41,7 +41,7 @@ class Trials:
 
 
 class Placed(NamedTuple):
-    """A layout, and each row's cell in it. A row whose tree is -1 is not counted, and a note says why."""
+    """A layout, and each row's cell in it. A row whose tree is -1 repeats another, or counts 0."""
 
     layout: Layout
     tree: Ints
@@ -63,9 +63,12 @@ class Counter(NamedTuple):
     place: Callable[[Trials, Meaning, list[str]], Placed]
     carries_condition: Callable[[Table, Meaning], Bools] | None = None
 
+    def count(self, table: Table, meaning: Meaning, notes: list[str]) -> Data:
+        """The counts in a table. Every row is counted, or else named in the notes."""
+        return _count(table, meaning, self, notes)
 
-def count(table: Table, meaning: Meaning, counter: Counter, notes: list[str]) -> Data:
-    """The counts in a table. Every row is counted, or else named in the notes."""
+
+def _count(table: Table, meaning: Meaning, counter: Counter, notes: list[str]) -> Data:
     refuse_lacking(table, meaning)
     table, meaning = counter.recast(table, meaning)
     table = with_items(table, meaning, notes)
@@ -91,7 +94,8 @@ def count(table: Table, meaning: Meaning, counter: Counter, notes: list[str]) ->
     if meaning.count:
         _refuse_repeats(trials, meaning, people, cell)
     if people.varying:
-        notes.append(f"Added up over the columns {listed(people.varying)}.")
+        hint = f" To keep one apart, name it with {option('condition')}." * bool(meaning.count)
+        notes.append(f"Added up over the columns {listed(people.varying)}.{hint}")
     counts, log = np.bincount(cell, trials.weights, size).reshape(shape), _log(trials, placed, meaning)
     try:
         return Data(placed.layout, counts, people.ids, people.traits | groups, log=log)
@@ -168,10 +172,7 @@ def _log(trials: Trials, placed: Placed, meaning: Meaning) -> TrialLog | None:
     rows = np.repeat(np.arange(len(trials.table)), trials.weights)
     outcome = meaning.named("count", *RESPONSE_ROLES)
     table = trials.table.take(rows) if meaning.count else trials.table
-    kept = {
-        name: cells for name, cells in table.cells.items() if name not in outcome and not is_unnamed(name)
-    }
-    columns = _Texts(replace(table, cells=kept), meaning.item)
+    columns = _Texts(table.without([*outcome, *filter(is_unnamed, table.cells)]), meaning.item)
     return TrialLog(trials.person[rows], placed.tree[rows], placed.category[rows], columns, meaning.item)
 
 

@@ -35,7 +35,7 @@ class People:
         """Without a column of ids, the table is one data set."""
         ids, rows = identified(table, meaning.id)
         used = {*meaning.named(*(role for role in COLUMN_ROLES if role not in ("id", "old_key")))}
-        used |= {SCALE, "task"} & {meaning.scale_by, meaning.task and "task"}
+        used |= {SCALE} & {meaning.scale_by}
         traits, varying = {}, []
         for name in table.cells:
             if name in used or meaning.id == (name,) or is_unnamed(name):

@@ -13,7 +13,7 @@ from recmem_bayes.io.rows import obeying
 from recmem_bayes.io.table import Table, as_numbers, combinations, grouped, listed, plain, several
 from recmem_bayes.io.words import TRIAL_NUMBER
 
-RESPONSE_ROLES = ("response", "correct", "rating", "confidence")
+RESPONSE_ROLES = ("response", "correct", "judgment", "rating", "confidence")
 
 
 def weights_of(table: Table, meaning: Meaning) -> Ints:
@@ -38,7 +38,11 @@ def shows_item(table: Table, meaning: Meaning) -> Bools:
     """Which rows show an item. Others, such as instructions and closing screens, are no trials."""
     if meaning.stimulus is None:
         return np.ones(len(table), dtype=bool)
-    return table[meaning.stimulus].filled((*meaning.old, *meaning.new))
+    return table[meaning.stimulus].filled((*meaning.old, *meaning.new, *_codes(meaning.stimulus_codes)))
+
+
+def _codes(pairs: tuple[str, ...]) -> list[str]:
+    return [pair.partition("=")[2] for pair in pairs]
 
 
 def with_items(table: Table, meaning: Meaning, notes: list[str]) -> Table:
@@ -57,10 +61,12 @@ def answered(table: Table, meaning: Meaning, *roles: str) -> Bools:
     """Which rows have a response in the column of each of these roles."""
     rows = np.ones(len(table), dtype=bool)
     for name in meaning.named(*roles):
-        rows &= table[name].filled((*meaning.said_old, *meaning.said_new, *meaning.scale))
+        rows &= table[name].filled(
+            (*meaning.said_old, *meaning.said_new, *meaning.scale, *_codes(meaning.response_codes))
+        )
     unasked = set(meaning.named(*RESPONSE_ROLES)) - set(meaning.named(*roles))
     # A code such as 0 is not looked for in a column of accuracy, where it marks an error.
-    usual = meaning.named("response", "rating", "confidence") or meaning.named("correct")
+    usual = meaning.named("response", "judgment", "rating", "confidence") or meaning.named("correct")
     for text in meaning.missing:
         name, _, code = text.rpartition("=")
         names = [name if name in table.cells else table.find(name)] if name else usual

@@ -1,7 +1,6 @@
 """Tables with a column for each count, recast with a row for each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -79,7 +78,7 @@ def lengthened(table: Table, meaning: Meaning, cells: Mapping[str, Cell]) -> tup
         counts[present[:, at], at] = table[name].take(present[:, at]).counts()
     # A row without any count stays, as a person without responses.
     rows, columns = np.nonzero(present | ~present.any(axis=1, keepdims=True))
-    others = replace(table, cells={name: own for name, own in table.cells.items() if name not in cells})
+    others = table.without(cells)
     if not (meaning.id or meaning.bias or meaning.condition):
         others, meaning = others.with_columns({ROW: _row_names(table)}), meaning.where(id=(ROW,))
     roles: dict[str, Cells] = {"count": counts[rows, columns]}

@@ -124,6 +124,11 @@ def _how_to_code(column: Column, old: Bools, new: Bools) -> str:
     rest = list(column.values[~(old | new)])
     if len(column.values) > MOST_KINDS:
         return f"Name the column that says so with {option('stimulus')}."
+    if sorted(rest) == ["1", "2"] and len(column.values) == 2:  # as the Confidence Database has both
+        return (
+            f"Give the code of old items, as in {advice(old='1')}. If people chose between two items, and "
+            f"this is the place of the old one, say {advice(task='paired')}."
+        )
     if not old.any() and len(column.values) == 2:
         return (
             f"Give the code of old items, as in {advice(old=rest[0] if new.any() else likely_yes(column))}."

@@ -23,8 +23,6 @@ def measures(data: Data, settings: Settings) -> Measures:
     found = Measures.of(data, _rows(data))
     people = found.people
     points = people.filter(regex=r"^(hit|fa)\d+$")
-    if "points" in found.labels:  # Each person has one of the scales.
-        people = people[points.notna().any(axis=1)].reset_index(drop=True)
     is_extreme = bool(points.isin((0, 1)).any(axis=None))
     return Measures(people, found.labels, _MAIN + _CORRECTED * is_extreme, (_EXTREME,) * is_extreme)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recmem_bayes.base.arrays import Floats, Ints
-from recmem_bayes.base.errors import RecmemError, suggest
+from recmem_bayes.base.errors import RecmemError, number, suggest, whole_number
 from recmem_bayes.base.result import Section
 from recmem_bayes.core.data import Data
 
@@ -17,7 +17,19 @@ Rows = tuple[Mapping[str, object], Mapping[str, Floats]]
 
 @dataclass(frozen=True)
 class Settings:
-    """What some tasks' scores depend on."""
+    """What the scores of lineups depend on. `describe` says what each is."""
+
+    base_rate: float | None = None
+    limit: float | None = None
+    samples: int = 10_000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("base_rate", "limit"):
+            if getattr(self, name) is not None:
+                number(name, getattr(self, name), 0.0001, 0.9999)
+        whole_number("samples", self.samples, 100, 10**6)
+        whole_number("seed", self.seed, 0, 2**63)
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,7 @@ class Measures:
         labels: Its columns that tell a person's rows apart.
         main: The scores that are averaged over people.
         tables: Further titled tables, by name.
+        small: Their columns that need five decimals.
     """
 
     people: pd.DataFrame
@@ -36,6 +49,7 @@ class Measures:
     main: tuple[str, ...]
     remarks: tuple[str, ...] = ()
     tables: Mapping[str, Section] = field(default_factory=dict)
+    small: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -53,6 +67,10 @@ class Measures:
         ]
         people = pd.concat(frames).sort_index(kind="stable", ignore_index=True)
         scores = [name for name in people.columns if name not in ("id", *labels)]
+        # Of several kinds of row, a person keeps those that they have trials in.
+        has_scores = people[scores].notna().any(axis=1)
+        is_first = ~people["id"].duplicated() & ~has_scores.groupby(people["id"]).transform("any")
+        people = people[has_scores | is_first | (labels == ("condition",))].reset_index(drop=True)
         return cls(people, labels, tuple(name for name in main or scores if name in scores), tuple(remarks))
 
     def summary(self) -> pd.DataFrame:
@@ -63,6 +81,18 @@ class Measures:
         groups = long.groupby(["measure", *self.labels], sort=False)["value"]
         table = groups.agg(mean="mean", sd="std", people="count").reset_index()
         return table[table["people"] > 0].reset_index(drop=True)
+
+    def sections(self) -> list[Section]:
+        """The further tables, as they are printed."""
+        return [
+            (
+                title,
+                table.assign(
+                    **{name: table[name].map("{:.5f}".format) for name in self.small if name in table}
+                ),
+            )
+            for title, table in self.tables.values()
+        ]
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the further tables."""
