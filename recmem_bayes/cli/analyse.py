@@ -26,6 +26,7 @@ Pool = Annotated[bool, Parameter(help="Analyse the summed counts of all people."
 Groups = Annotated[
     str | None, Parameter(help="With --pool: a column of groups, each of which becomes a condition.")
 ]
+_LINEUPS = Parameter(group=Group("Lineups", sort_key=8))
 _PRECISION = Group("Precision", sort_key=8)
 NmlError = Annotated[float, Parameter(group=_PRECISION, help="The simulation error of each NML penalty.")]
 FiaError = Annotated[
@@ -143,17 +144,25 @@ def describe(
     *,
     pool: Pool = False,
     by: Groups = None,
+    base_rate: Annotated[float | None, _LINEUPS] = None,
+    limit: Annotated[float | None, _LINEUPS] = None,
+    samples: Annotated[int, _LINEUPS] = 10_000,
+    seed: Annotated[int, _LINEUPS] = 0,
     output: Output = OUTPUT,
     reading: Reading = READING,
 ) -> None:
-    """Give each person's rates, d′, d_a, z-ROC slope and area under the ROC.
+    """Show how a file is read, what was counted, and the usual scores of its task.
 
     Args:
         files: The data: one file or several, a folder, or a pattern.
+        base_rate: The share of lineups that hold the culprit. By default, the experiment's own.
+        limit: The false identification rate up to which the ROC's area is taken.
+        samples: Bootstrap samples for the error of that area.
+        seed: The same seed gives the same bootstrap.
     """
     output.check(files)
     data = pooled(load(files, reading), pool, by)
-    output.show(rb.describe(data), drawn=data if output.plot and not output.report else None)
+    output.show(rb.describe(data, base_rate=base_rate, limit=limit, samples=samples, seed=seed))
 
 
 def nested(

@@ -18,13 +18,13 @@ from recmem_bayes.engine.fit import Fit
 from recmem_bayes.io.write import check_writable
 from recmem_bayes.present.files import figure_bytes
 from recmem_bayes.present.pages import page
-from recmem_bayes.present.residuals import plot_residuals
 from recmem_bayes.present.restyle import restyle
-from recmem_bayes.present.roc import plot_roc
 from recmem_bayes.present.scores import plot_flexibility, plot_penalties, plot_verdict
 from recmem_bayes.present.simulations import plot_mimicry, plot_plan, plot_power, plot_recovery
+from recmem_bayes.present.tasks import plot_task
 from recmem_bayes.studies.comparison import Comparison
 from recmem_bayes.studies.complexity import Complexity
+from recmem_bayes.studies.describe import Description
 from recmem_bayes.studies.mimicry import Mimicry
 from recmem_bayes.studies.planning.result import Plan
 from recmem_bayes.studies.power import Power
@@ -33,8 +33,9 @@ from recmem_bayes.studies.recover import Recovery
 REPORT_ENDINGS = (".html", ".htm")
 PLOT_ENDINGS = (".pdf", ".svg", ".png")
 _MAIN_PLOTS: dict[type, Callable[[Any], Axes]] = {
-    Data: plot_roc,
-    Fit: lambda fit: plot_roc(fit) if fit.data.layout.is_roc else plot_residuals(fit),
+    Data: plot_task,
+    Description: lambda result: plot_task(result.data),
+    Fit: plot_task,
     Comparison: lambda result: (
         plot_verdict(result) if result.verdict().people > 1 else plot_flexibility(result)
     ),

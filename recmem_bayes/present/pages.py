@@ -20,9 +20,11 @@ from recmem_bayes.present.residuals import plot_residuals
 from recmem_bayes.present.roc import plot_roc, plot_zroc
 from recmem_bayes.present.scores import plot_flexibility, plot_penalties, plot_scores, plot_verdict
 from recmem_bayes.present.simulations import plot_mimicry, plot_plan, plot_power, plot_recovery
+from recmem_bayes.present.tasks import task_plots
 from recmem_bayes.studies import overview
 from recmem_bayes.studies.comparison import Comparison
 from recmem_bayes.studies.complexity import Complexity
+from recmem_bayes.studies.describe import Description
 from recmem_bayes.studies.mimicry import Mimicry
 from recmem_bayes.studies.planning.result import Plan
 from recmem_bayes.studies.power import Power
@@ -48,11 +50,17 @@ def page(result: Result) -> Page:
 
 @page.register
 def _data(result: Data) -> Page:
-    parts = [Part("Counts, summed over people", tables=_tables(result))]
-    if result.layout.is_roc:
-        parts.insert(0, _curves(result))
+    parts = [_curves(result), Part("Counts, summed over people", tables=_tables(result))]
     how = methods.Methods([methods.about_data(result)])
     return Page("Data", "", f"{result.describe()}.", parts, _data_notes(result), how)
+
+
+@page.register
+def _description(result: Description) -> Page:
+    data = result.data
+    parts = [_curves(data), Part("Counts and scores", tables=_tables(result))]
+    notes, how = [*result.remarks(), *_data_notes(data)], methods.Methods([methods.about_data(data)])
+    return Page("Description of the data", "", f"{data.describe()}.", parts, notes, how)
 
 
 @page.register
@@ -183,10 +191,10 @@ def _data_notes(data: Data) -> list[str]:
 def _curves(result: Data | Fit | Comparison) -> Part:
     """The ROCs, distributions and residuals, as far as the data and the model have them."""
     choice = choose(result)
-    part, pooled = Part("Data and fitted models" if choice.fits else "ROC"), len(choice.rows) > 1
+    part, pooled = Part("Data and fitted models" if choice.fits else "Data"), len(choice.rows) > 1
     if choice.data.layout.is_roc:
         caption = "The ROC. Bars are 95% binomial intervals."
-        caption += " Crosses mark the fitted rates." * (len(choice.fits) == 1)
+        caption += " Rings mark the fitted rates." * (len(choice.fits) == 1)
         caption += " Numbers or names mark the bias levels." * (choice.data.layout.task == BINARY)
         part.pictures += [picture(plot_roc(result), caption), picture(plot_zroc(result), "The z-ROC.")]
         if pooled:
@@ -194,8 +202,10 @@ def _curves(result: Data | Fit | Comparison) -> Part:
                 "The ROCs show counts summed over people. Summing can change an ROC's shape, and the bars "
                 "ignore differences between people."
             ) + " Models are refitted to the sums for these pictures only." * bool(choice.fits)
+    else:
+        part.pictures += starmap(picture, task_plots(result))
     if not isinstance(result, Data):
-        if choice.fits[0].likelihood.model.curve:
+        if choice.data.layout.is_roc and choice.fits[0].likelihood.model.curve:
             caption = "The latent distributions and criteria. An arrow is a point mass, with its probability."
             part.pictures.append(picture(plot_distributions(result), caption))
         caption = "Observed less expected counts" + ", summed over each person's own fit" * pooled

@@ -71,7 +71,7 @@ def test_flags_are_explained(reported):
 def test_models_without_a_curve(tree_fit, ratings, reported):
     found = reported(tree_fit)
     assert f"{tree_fit.g2[0]:.3f}" in found.cells
-    assert "Standardised residual" in found.drawings[0]
+    assert "Standardised residual" in found.drawings[-1]
     drawings = "".join(reported(rb.fit(ratings.pooled(), "2htm_rating")).drawings)
     assert "Hit rate" in drawings
     assert "Density" not in drawings
@@ -128,7 +128,7 @@ def test_each_result_has_its_main_figure(comparison, recovery, plan, mimicry, tr
         (recovery, "Optimum"),
         (plan, "Trials per person"),
         (mimicry, "Cut:"),
-        (tree_fit, "residual"),
+        (tree_fit, "Share of trials"),
     ):
         rb.save_plot(result, tmp_path / "plot.svg")
         assert words in (tmp_path / "plot.svg").read_text(encoding="utf-8")
@@ -141,7 +141,7 @@ def test_bad_arguments_name_their_cause(binary, tmp_path):
         "not a DataFrame": lambda: rb.report(binary.to_frame(), tmp_path / "a.html"),
         "name of a file": lambda: rb.report(binary, None),
         ".pdf, .svg, .png": lambda: rb.save_plot(binary, tmp_path / "a.jpg"),
-        "no plot of a Description": lambda: rb.save_plot(rb.describe(binary), tmp_path / "a.png"),
+        "no plot of a Table": lambda: rb.save_plot(Table(pd.DataFrame()), tmp_path / "a.png"),
     }.items():
         with pytest.raises(rb.RecmemError, match=cause):
             call()
