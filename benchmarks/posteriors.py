@@ -41,7 +41,7 @@ def spread_of_rocs(count):
 
 
 def models_for(data, options):
-    return options.models.split(",") if options.models else [m.name for m in default_models(data.layout.kind)]
+    return options.models.split(",") if options.models else [m.name for m in default_models(data.layout)]
 
 
 def timed(function, *arguments, **keywords):

@@ -49,4 +49,14 @@ from .studies.recover import recover as recover
 from .studies.simulate import simulate as simulate
 
 __version__: str
+from .bayes.results.checks import predictive_check as predictive_check
+from .io.meaning import Meaning as Meaning
+from .present.lineups import plot_confidence_accuracy as plot_confidence_accuracy
+from .present.posterior import plot_predictive_residuals as plot_predictive_residuals
+from .present.restyle import restyle as restyle
 from .present.scores import plot_verdict as plot_verdict
+from .present.simulations import plot_power as plot_power
+from .present.tasks import plot_responses as plot_responses
+from .present.tasks import plot_task as plot_task
+from .studies.meta_d import meta_d as meta_d
+from .studies.power import power as power

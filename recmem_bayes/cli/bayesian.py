@@ -1,8 +1,12 @@
 """Commands of the PyMC side."""
 
+import io
+import re
+from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import recmem_bayes as rb
 from recmem_bayes.base.errors import RecmemError
@@ -13,6 +17,7 @@ from recmem_bayes.cli.options import (
     READING,
     RUN,
     TRIALS,
+    Files,
     ModelNames,
     Output,
     Reading,
@@ -26,7 +31,7 @@ from recmem_bayes.cli.options import (
 
 
 def sample(
-    file: Path,
+    files: Files,
     /,
     *,
     models: ModelNames = (),
@@ -38,50 +43,102 @@ def sample(
     hierarchical: bool = False,
     correlated: bool = False,
     effect: tuple[str, ...] = (),
+    items: bool = False,
+    leave_out: Literal["trials", "people"] | None = None,
     run: Run = RUN,
     output: Output = OUTPUT,
     reading: Reading = READING,
 ) -> None:
     """Sample each person's posterior under the Jeffreys prior, or a hierarchical model of all.
 
-    --out FILE.nc saves the draws for ArviZ; any other ending saves the summary.
+    --out FILE.nc saves the draws for ArviZ; any other ending saves the table. With several models, each
+    gets its own file of draws, report and plot, as in FILE_uvsdt.nc.
 
     Args:
-        file: The data.
-        models: A name or a model file. Several, with commas, are compared by leave-one-trial-out LOO.
+        files: The data: one file or several, a folder, or a pattern.
+        models: A name or a model file. Several, with commas, are compared by cross-validation.
         draws: Draws to keep from each chain.
         chains: The number of chains.
         hierarchical: Draw people's parameters from a population.
         correlated: In a hierarchical model, let a person's parameters correlate.
-        effect: In a hierarchical model, the groups or covariates that shift a parameter, as in R=group,age.
+        effect: In a hierarchical model, a formula such as "mu ~ group * condition + lag".
+        items: In a hierarchical model, give effects to the items that --item names.
+        leave_out: Cross-validate by leaving out trials, as several models are by default, or people.
     """
     from recmem_bayes.io.write import TABLE_ENDINGS
 
-    output.check(file, *words(models), *restrict, endings=[".nc", *TABLE_ENDINGS])
     chosen = models_of(models, restrict, None if words(models) else 1)
-    netcdf = output.out if output.out and output.out.suffix.lower() == ".nc" else None
-    if len(chosen) > 1 and (netcdf or output.plot):
-        raise RecmemError("A .nc file or a plot holds the posterior of one model; name just one.")
-    effects: dict[str, list[str]] = {}
-    for name, _, traits in (text.partition("=") for text in effect):
-        if not traits:
-            raise RecmemError("Give --effect as PARAMETER=COLUMN, as in --effect R=group.")
-        effects.setdefault(name.strip(), []).extend(words([traits]))
-    data = pooled(load(file, reading, chosen), pool, by)
-    options: dict[str, Any] = {
-        "hierarchical": hierarchical,
-        "correlated": correlated,
-        "effects": effects or None,
-    }
-    trees = {model.name: rb.sample(data, model, draws, chains, **options, **vars(run)) for model in chosen}
-    if len(trees) > 1:
-        output.show(rb.loo(trees))
-        return
-    (tree,) = trees.values()
-    if netcdf:
-        rb.save_posterior(tree, netcdf)
-        tell(f"Wrote {netcdf}.")
-    replace(output, out=None if netcdf else output.out).show(rb.posterior_summary(tree), drawn=tree)
+    if len({model.name for model in chosen}) < len(chosen):
+        raise RecmemError("--models names one model twice.")
+    if leave_out == "people" and not hierarchical:
+        raise RecmemError("--leave-out people needs a population: add --hierarchical.")
+    saves_draws = bool(output.out and output.out.suffix.lower() == ".nc")
+    outputs = _own_outputs(output, [model.name for model in chosen], saves_draws)
+    for each in (output, *outputs):
+        each.check(files, *words(models), *restrict, endings=[".nc", *TABLE_ENDINGS])
+    effects = _effects(effect)
+    data = pooled(load(files, reading, chosen), pool, by)
+    posteriors = {}
+    for model, own in zip(chosen, outputs, strict=True):
+        posteriors[model.name] = posterior = rb.sample(
+            data,
+            model,
+            draws,
+            chains,
+            run.seed,
+            run.jobs,
+            hierarchical=hierarchical,
+            correlated=correlated,
+            effects=effects,
+            items=items,
+        )
+        if saves_draws and own.out:
+            rb.save_posterior(posterior, own.out)
+            tell(f"Wrote {own.out}.")
+        summary, own = rb.posterior_summary(posterior), replace(own, out=None if saves_draws else own.out)
+        if len(chosen) == 1 and not leave_out:
+            own.show(summary, drawn=posterior)
+            return
+        with redirect_stdout(io.StringIO()):
+            own.show(summary, drawn=posterior)
+        tell(*(f"{model.name}: {remark}" for remark in (summary.check.remarks() if summary.check else ())))
+    report = output.report if len(chosen) > 1 else None
+    comparison = Output(out=None if saves_draws else output.out, report=report, json=output.json)
+    comparison.show(rb.loo(posteriors, leave_out or "trials", run.jobs))
+
+
+def _own_outputs(output: Output, names: Sequence[str], saves_draws: bool) -> list[Output]:
+    """Where each model's draws, report and plot go. With several, a file's name gains the model's."""
+    if len(names) == 1:
+        return [output]
+    stems = [re.sub(r"\W+", "_", name).strip("_") for name in names]
+    if len({stem.casefold() for stem in stems}) < len(stems):
+        stems = [f"{number}_{stem}" for number, stem in enumerate(stems, 1)]
+
+    def named(path: Path | None, stem: str) -> Path | None:
+        return path and path.with_stem(f"{path.stem}_{stem}")
+
+    draws = output.out if saves_draws else None
+    return [
+        replace(
+            output, out=named(draws, stem), report=named(output.report, stem), plot=named(output.plot, stem)
+        )
+        for stem in stems
+    ]
+
+
+def _effects(texts: Sequence[str]) -> list[str] | dict[str, list[str]]:
+    """The formulas, or else each parameter's traits."""
+    if all("~" in text for text in texts):
+        return list(texts)
+    traits: dict[str, list[str]] = {}
+    for name, _, columns in (text.partition("=") for text in texts):
+        if not columns or "~" in name:
+            raise RecmemError(
+                'Give every --effect as a formula, "mu ~ group + lag", or every one as PARAMETER=COLUMN.'
+            )
+        traits.setdefault(name.strip(), []).extend(words([columns]))
+    return traits
 
 
 def crosscheck(

@@ -11,12 +11,14 @@ from recmem_bayes.base.arrays import Floats
 from recmem_bayes.base.errors import RecmemError, suggest, whole_number
 from recmem_bayes.bayes.model.variables import unused_name
 from recmem_bayes.bayes.results import is_posterior
+from recmem_bayes.bayes.results.checks import residuals
 from recmem_bayes.bayes.results.datatree import (
     SAMPLE,
     Posterior,
     data_of,
     is_hierarchical,
     likelihood_of,
+    sampled,
     values_of,
     with_people,
 )
@@ -58,11 +60,10 @@ def plot_predictive(tree: Posterior, person: object = None, *, ax: Axes | None =
         person: An id. By default, the observed and the replicated counts are summed over people.
     """
     model, data, replicas = likelihood_of(tree), data_of(tree), replicated(tree)
-    if not (rows := sorted(set(rows_of(data.ids, person)) & set(sampled(tree)))):
-        raise RecmemError(f"There is no posterior to plot for {'anybody' if person is None else person}.")
+    rows = _rows(tree, person)
     layout, title = data.layout, whose(data.ids, rows)
     observed, replicas = data.counts[rows].sum(axis=0).astype(float), np.nansum(replicas[rows], axis=0)
-    if layout.kind == "trees":
+    if not layout.is_roc:
         ax, cells, places = cell_axes(ax, layout)
         low, high = np.quantile(replicas[:, cells], INTERVAL[1:], axis=0)
         bars = ax.vlines(places, low, high, look(5).colour, linewidth=7)
@@ -84,6 +85,26 @@ def plot_predictive(tree: Posterior, person: object = None, *, ax: Axes | None =
     if len(rows) == 1:
         key += _bands(ax, model, {name: draws[..., rows[0]] for name, draws in values_of(tree).items()})
     legend(ax, key, "lower right")
+    return ax
+
+
+def plot_predictive_residuals(tree: Posterior, person: object = None, *, ax: Axes | None = None) -> Axes:
+    """Observed less predicted counts in each cell, in predictive standard deviations. The band is ±2.
+
+    With many trials, a miss of five of these is too small to see on an ROC.
+
+    Args:
+        person: An id. By default, the observed and the replicated counts are summed over people.
+    """
+    data, rows = data_of(tree), _rows(tree, person)
+    heights = np.zeros(data.layout.cells.shape)
+    heights[data.layout.cells] = residuals(tree, rows)["z"]
+    ax, cells, places = cell_axes(ax, data.layout)
+    ax.axhspan(-2, 2, color=PALE, alpha=0.6, linewidth=0)
+    ax.vlines(places, 0, heights[cells], look(0).colour, linewidth=0.8)
+    ax.plot(places, heights[cells], markersize=5, **look(0).points())
+    ax.set_ylim(1.1 * max(3, np.abs(heights).max()) * np.array([-1, 1]))
+    label(ax, whose(data.ids, rows), ax.get_xlabel(), "Residual, in predictive SDs")
     return ax
 
 
@@ -208,10 +229,10 @@ def replicated(tree: Posterior) -> Floats:
     return values.reshape(len(values), -1, *values.shape[3:])
 
 
-def sampled(tree: Posterior) -> list[int]:
-    """The positions of the people who have responses and a posterior."""
-    known = np.isfinite([draws[0, 0] for draws in values_of(tree).values()]).any(axis=0)
-    return np.flatnonzero(known & data_of(tree).trials.any(axis=1)).tolist()
+def _rows(posterior: Posterior, person: object) -> list[int]:
+    if not (rows := sorted(set(rows_of(data_of(posterior).ids, person)) & set(sampled(posterior)))):
+        raise RecmemError(f"There is no posterior to plot for {'anybody' if person is None else person}.")
+    return rows
 
 
 def _hierarchical(tree: Posterior) -> Likelihood:

@@ -1,23 +1,28 @@
 """What the report on a posterior holds."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from recmem_bayes.base.arrays import Bools, Floats
+from recmem_bayes.base.arrays import Floats
+from recmem_bayes.bayes.model.variables import unused_name
+from recmem_bayes.bayes.results.checks import PredictiveCheck
 from recmem_bayes.bayes.results.datatree import (
+    GROUP,
     SAMPLE,
     Posterior,
     data_of,
+    group_of,
     is_hierarchical,
     likelihood_of,
+    sampled,
     values_of,
     with_people,
 )
 from recmem_bayes.bayes.results.summary import posterior_summary
 from recmem_bayes.present import chains
-from recmem_bayes.present.methods import Methods, about_data
 from recmem_bayes.present.page import Page, Part, grid, picture
 from recmem_bayes.present.panels import MOST_PANELS, as_panel, caterpillars, gallery, panels
 from recmem_bayes.present.posterior import (
@@ -26,49 +31,56 @@ from recmem_bayes.present.posterior import (
     plot_effects,
     plot_population_roc,
     plot_predictive,
+    plot_predictive_residuals,
     plot_prior_roc,
     plot_shrinkage,
-    replicated,
-    sampled,
 )
+from recmem_bayes.present.posterior_methods import GLOSSARY, posterior_methods
 
-_PEOPLE_IN_DETAIL, _QUANTITIES, _PAIRED = 3, 8, 5
-_PRIORS = {
-    "jeffreys": "Each posterior was sampled on its own, under the model's Jeffreys prior.",
-    "own": "Each posterior was sampled on its own, under priors that the analyst chose.",
-    "hierarchical": "People's parameters, on an unbounded scale, came from a normal population whose means "
-    "and standard deviations were estimated with them.",
-}
+_PEOPLE_IN_DETAIL, _QUANTITIES, _PAIRED = 3, 8, 4
 
 
-def posterior_page(tree: Posterior) -> Page:
+def posterior_page(posterior: Posterior) -> Page:
     """The report on what `sample` returned."""
-    summary, model, data = posterior_summary(tree), likelihood_of(tree), data_of(tree)
-    values, people = values_of(tree), summary.diagnostics()
+    summary, likelihood, data = posterior_summary(posterior), likelihood_of(posterior), data_of(posterior)
+    values, people = values_of(posterior), summary.diagnostics()
     estimates = Part("Summary", tables=[grid(title, table) for title, table in summary.sections()])
-    if is_hierarchical(tree):
+    if is_hierarchical(posterior):
         estimates.tables[0] = estimates.tables[0]._replace(folded=False)
-    if len(data) > 1:
-        table = summary.to_frame()
-        estimates.tables.append(grid("Every quantity, with its diagnostics", table))
-        if shared := model.free[: min(len(model.shared), MOST_PANELS)]:
-            figure = caterpillars({name: np.quantile(values[name], INTERVAL, axis=(0, 1)) for name in shared})
-            estimates.pictures.append(picture(figure, "Each person's median and 95% interval."))
     parts = [estimates]
-    if is_hierarchical(tree):
-        parts.append(_population(tree))
-    if sampled(tree):
-        parts += [_predictions(tree), *_convergence(tree, people)]
+    if len(data) > 1:
+        estimates.tables.append(grid("Every quantity, with its diagnostics", summary.to_frame()))
+        if shared := likelihood.free[: min(len(likelihood.shared), MOST_PANELS)]:
+            figure = caterpillars({name: np.quantile(values[name], INTERVAL, axis=(0, 1)) for name in shared})
+            parts.append(Part("People", pictures=[picture(figure, "Each person's median and 95% interval.")]))
+    if is_hierarchical(posterior):
+        parts.insert(1, _population(posterior))
+    if len(items := summary.items()):
+        parts.append(_items(items))
+    if summary.check:
+        parts += [_predictions(posterior, summary.check), *_convergence(posterior, people)]
     notes = [f"Person {row.id}: {row.problem}." for row in people.itertuples() if row.problem]
     if len(notes) > MOST_PANELS:
         notes = [f"{len(notes)} people's chains fall short. The table of people gives each one's problem."]
-    title = f"Posterior of {model.model.name}"
-    return Page(title, data.describe(), summary.verdict, parts, notes, _methods(tree), not summary.converged)
+    warning = not summary.converged or (summary.check is not None and not summary.check.passed)
+    title, conclusion = f"Posterior of {likelihood.model.name}", " ".join(summary.remarks())
+    methods = posterior_methods(posterior, summary)
+    return Page(title, data.describe(), conclusion, parts, notes, methods, warning, glossary=GLOSSARY)
+
+
+def _items(table: pd.DataFrame) -> Part:
+    names = table.columns[1::3]
+    figure = caterpillars(
+        {name: table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy().T for name in names}
+    )
+    figure.supxlabel("Items, in order of the estimate", fontsize=10)
+    caption = "Each item's memorability and its effects: medians and 95% intervals."
+    return Part("Items", pictures=[picture(figure, caption)], tables=[grid("Every item", table)])
 
 
 def _population(tree: Posterior) -> Part:
     part, model = Part("The population"), likelihood_of(tree)
-    if model.layout.kind != "trees":
+    if model.layout.is_roc:
         caption = "The ROC at the group's medians, with its 95% band. Thin lines are the people."
         part.pictures.append(picture(plot_population_roc(tree), caption))
         caption = "What the priors expect before any data: the ROCs of people drawn from them."
@@ -90,95 +102,95 @@ def _population(tree: Posterior) -> Part:
     return part
 
 
-def _predictions(tree: Posterior) -> Part:
-    data, rows = data_of(tree), sampled(tree)
-    roc, summed = data.layout.kind != "trees", ", summed over people" * (len(rows) > 1)
+def _predictions(posterior: Posterior, check: PredictiveCheck) -> Part:
+    data, table = data_of(posterior), check.to_frame()
+    people = table[table["id"] != GROUP].sort_values("p_predictive")["id"].tolist()
+    summed = ", summed over people" * (len(people) > 1)
+    part = Part("Predictive checks", check.verdict, tables=[grid(*section) for section in check.sections()])
     caption = (
-        f"The data{summed}, with bars that span 95% of the data replicated from the posterior. The model "
-        "rarely predicts a point beyond the reach of its bars."
+        f"The counts{summed}, less the mean of those replicated from the posterior, "
+        "in units of the replicas' "
+        "standard deviation. A model that fits leaves few cells outside the band."
     )
-    part = Part("Posterior predictions", pictures=[picture(plot_predictive(tree), caption)])
-    if roc and len(rows) > 1:
-        replicas = np.nan_to_num(replicated(tree)[rows])
-        misses = (data.counts[rows] - replicas.mean(axis=1)) ** 2 / (replicas.var(axis=1) + 0.25)
-        people = [data.ids[rows[at]] for at in np.argsort(-misses.sum(axis=(1, 2)))[:MOST_PANELS]]
+    part.pictures.append(picture(plot_predictive_residuals(posterior), caption))
+    caption = f"The data{summed}, with bars that span 95% of the replicated data."
+    part.pictures.append(picture(plot_predictive(posterior), caption))
+    if data.layout.is_roc and len(people) > 1:
+        worst = people[:MOST_PANELS]
         figure = gallery(
-            people, lambda who, ax: plot_predictive(tree, who, ax=ax), "False-alarm rate", "Hit rate"
+            worst, lambda who, ax: plot_predictive(posterior, who, ax=ax), "False-alarm rate", "Hit rate"
         )
-        caption = f"The {len(people)} people predicted least well, worst first, with their posterior curves."
+        caption = f"The {len(worst)} people with the smallest predictive p-values, smallest first."
         part.pictures.append(picture(figure, caption))
-    elif roc:
-        part.pictures.append(picture(plot_prior_roc(tree), "ROCs drawn from the prior."))
+    elif data.layout.is_roc:
+        part.pictures.append(picture(plot_prior_roc(posterior), "ROCs drawn from the prior."))
     return part
 
 
-def _convergence(tree: Posterior, people: pd.DataFrame) -> list[Part]:
+def _convergence(posterior: Posterior, people: pd.DataFrame) -> list[Part]:
     """The chains of the population, and of the people whose chains are worst."""
-    diverging, values, prior = tree["sample_stats"]["diverging"], values_of(tree), values_of(tree, "prior")
-    worst = people.iloc[sampled(tree)].sort_values(["converged", "ess_bulk"]).head(_PEOPLE_IN_DETAIL)
+    statistics, values, prior = (
+        group_of(posterior, "sample_stats"),
+        values_of(posterior),
+        values_of(posterior, "prior"),
+    )
     parts = []
-    if hierarchical := is_hierarchical(tree):
-        group = values_of(tree, suffix="_group"), values_of(tree, "prior", "_group")
-        parts.append(_chains("Chains of the group's medians", *group, np.asarray(diverging)))
+    if hierarchical := is_hierarchical(posterior):
+        group = (_of_population(posterior, name) for name in ("posterior", "prior"))
+        parts.append(_chains("Chains of the population", *group, statistics, with_energy=True))
+    worst = people.iloc[sampled(posterior)].sort_values(["converged", "ess_bulk"])
+    worst = worst.head(1 if hierarchical else _PEOPLE_IN_DETAIL)
     for row, person in zip(worst.index, worst["id"], strict=True):
         own, before = ({name: draws[..., row] for name, draws in each.items()} for each in (values, prior))
-        flags = diverging if hierarchical else with_people(diverging)[row].transpose(*SAMPLE)
         heading = "Chains" if len(people) == 1 else f"Chains of person {person}"
-        parts.append(_chains(heading, own, before, np.asarray(flags)))
-        parts[-1].folded = len(parts) > 1
+        their = statistics if hierarchical else with_people(statistics).isel(id=row)
+        part = _chains(heading, own, before, their, with_energy=not parts)
         if len(people) > 1:
-            parts[
-                -1
-            ].text = f"This is one of the {len(worst)} people, of {len(people)}, whose chains mixed least."
+            part.text = f"Of the {len(people)} people, this is one whose chains mixed least."
+        parts.append(replace(part, folded=bool(parts)))
     return parts
 
 
+def _of_population(posterior: Posterior, group: str) -> dict[str, Floats]:
+    """The group's medians, the effects, and the spreads of people and items."""
+    found, arrays = values_of(posterior, group, "_group"), group_of(posterior, group)
+    for kind, word in (("effect", ""), ("population_sd", "SD of "), ("item_sd", "item SD of ")):
+        if (name := unused_name(likelihood_of(posterior), kind)) in arrays:
+            array = arrays[name].transpose(..., *SAMPLE)
+            found |= {
+                f"{word}{label}": draws
+                for label, draws in zip(array[array.dims[0]].values, array.values, strict=True)
+            }
+    return found
+
+
 def _chains(
-    heading: str, values: Mapping[str, Floats], prior: Mapping[str, Floats], diverging: Bools
+    heading: str, values: chains.Draws, prior: chains.Draws, statistics: xr.Dataset, with_energy: bool
 ) -> Part:
     part, draws = Part(heading), chains.least_mixed(values, _QUANTITIES)
     if not draws:
         part.text = "These chains never moved."
         return part
-    some = f" These are the {len(draws)} parameters that mixed least." * (len(values) > _QUANTITIES)
+    diverging, energy = (statistics[name].transpose(*SAMPLE).values for name in ("diverging", "energy"))
+    some = f" These are the {len(draws)} quantities that mixed least." * (len(values) > _QUANTITIES)
     if len(diverging) > 1:
-        caption = "Each chain's ranks among all draws. Chains that agree are level with the dashed line."
-        part.pictures.append(picture(chains.ranks(draws), caption + some))
+        caption = (
+            "Each chain's ranks among all draws, less what uniform ranks would give. "
+            "Chains that agree stay near zero."
+        )
+        part.pictures.append(picture(chains.ranks(draws), caption + some, dense=True))
     caption = "Traces, a line for each chain. They should overlap, with no drift and no flat stretches."
-    part.pictures.append(picture(chains.traces(draws), caption + some, dense=True))
+    part.pictures.append(picture(chains.traces(draws, diverging), caption + some, dense=True))
     # The model's own parameters come before its criteria.
     moving = list(chains.least_mixed(values, len(values)).items())
     if len(paired := dict(moving[:_PAIRED])) > 1:
-        count = int(diverging.sum())
-        caption = f"Pairs of parameters. Crosses mark divergent transitions: {count} of {diverging.size:,}."
-        part.pictures.append(picture(chains.pairs(paired, diverging.astype(bool)), caption, dense=True))
-    caption = "The posterior (filled) against the prior (dashed), near the posterior."
-    part.pictures.append(picture(chains.prior_and_posterior(dict(moving[:MOST_PANELS]), prior), caption))
-    return part
-
-
-def _samplers(tree: Posterior) -> str:
-    """Only the No-U-Turn sampler has a step size. Someone who was not sampled has no density either."""
-    statistics = tree["sample_stats"]
-    stepped = statistics["step_size"].notnull()
-    if not (statistics["lp"].notnull() & ~stepped).any():
-        return "The No-U-Turn sampler (Hoffman & Gelman, 2014)"
-    others = ", or for some people the No-U-Turn sampler (Hoffman & Gelman, 2014)," * bool(stepped.any())
-    return (
-        f"An independence Metropolis sampler with an adapted mixture of t distributions as proposal{others}"
+        caption = f"Pairs of parameters. {diverging.sum()} of the transitions were divergent, and are marked."
+        part.pictures.append(picture(chains.pairs(paired, diverging), caption, dense=True))
+    caption = "The posterior against the prior."
+    part.pictures.append(
+        picture(chains.prior_and_posterior(dict(moving[:_QUANTITIES]), prior), caption, dense=True)
     )
-
-
-def _methods(tree: Posterior) -> Methods:
-    model, sizes = likelihood_of(tree).model, tree["posterior"].sizes
-    sentences = [
-        about_data(data_of(tree)),
-        f"The model {model.name} ({model.title}) was written in PyMC (Abril-Pla et al., 2023).",
-        _PRIORS.get(tree.attrs.get("prior", ""), ""),
-        f"{_samplers(tree)} gave {sizes['chain']} "
-        f"chain{'s' * (sizes['chain'] > 1)} of {sizes['draw']:,} draws after warm-up and thinning.",
-        "Convergence was judged by rank-normalized R-hat and bulk effective sample size (Vehtari et al., "
-        "2021), computed with ArviZ (Kumar et al., 2019), and by the share of divergent transitions.",
-        "Estimates are posterior medians with central 95% intervals.",
-    ]
-    return Methods(sentences, tree.attrs.get("seed"), [model], ("NumPy", "PyMC", "nutpie", "arviz-stats"))
+    if with_energy and np.isfinite(energy).all():
+        caption = "The sampler's energy. Its changes should be about as widely spread as its values."
+        part.pictures.append(picture(chains.energy(draws, energy), caption, dense=True))
+    return part

@@ -7,11 +7,19 @@ from math import inf
 
 import numpy as np
 import xarray as xr
+from pytensor.compile import Mode
 
 import recmem_bayes as rb
 from recmem_bayes.bayes.results.datatree import group_of
 from recmem_bayes.core.design import Layout
 from recmem_bayes.core.tree_files import tree_model
+
+UNOPTIMISED = Mode(linker="py", optimizer=None)
+
+
+def elpd_and_p(result):
+    """What `az.loo` found, under either version's names."""
+    return (result.elpd, result.p) if hasattr(result, "elpd") else (result.elpd_loo, result.p_loo)
 
 
 def person(hits, false_alarms, trials=20, **keywords):

@@ -13,14 +13,10 @@ import xarray as xr
 
 import recmem_bayes as rb
 from recmem_bayes.bayes.sampling import nuts
-from tests.bayes.cases import BOTH, CASES
+from tests.bayes.cases import BOTH, CASES, elpd_and_p
 
 STORED = Path(__file__).parent / "stored"
 pytestmark = pytest.mark.filterwarnings("ignore:Estimated shape parameter")
-
-
-def elpd_and_p(result):
-    return (result.elpd, result.p) if hasattr(result, "elpd") else (result.elpd_loo, result.p_loo)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +41,8 @@ def test_arviz_takes_one_person_or_many(unequal, who, tmp_path):
 
 
 def test_arviz_compares_as_we_do(unequal):
-    ours, theirs = rb.loo(unequal).summary(), az.compare(unequal)
+    unrounded = {} if az.__version__.startswith("0.") else {"round_to": 4}
+    ours, theirs = rb.loo(unequal).summary(), az.compare(unequal, **unrounded)
     assert list(theirs.index) == list(ours["model"])
     assert abs(theirs["elpd_diff"].iloc[1]) == pytest.approx(-ours["elpd_diff"][1], abs=0.06)
     assert theirs["dse"].iloc[1] == pytest.approx(ours["diff_se"][1], rel=0.15)

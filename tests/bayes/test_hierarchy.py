@@ -6,9 +6,10 @@ import pytest
 from scipy import stats
 
 import recmem_bayes as rb
-from recmem_bayes.bayes.hierarchy.group import describe_population
-from recmem_bayes.bayes.hierarchy.population import PARTIALS, population
-from recmem_bayes.bayes.hierarchy.sample import _guide, _kernels
+from recmem_bayes.bayes.hierarchy.density import HierarchyDensity
+from recmem_bayes.bayes.hierarchy.group import describe_populations
+from recmem_bayes.bayes.hierarchy.population import PARTIALS
+from recmem_bayes.bayes.hierarchy.structure import hierarchy
 from recmem_bayes.bayes.model.backend import without_c
 from recmem_bayes.bayes.results.datatree import values_of
 from recmem_bayes.core.design import Layout
@@ -94,8 +95,8 @@ def some_group(layout):
 )
 def test_the_density_is_a_multivariate_normal_population(model, layout, effects):
     data, rng = some_group(layout), np.random.default_rng(1)
-    group = population(data, model, None, True, effects)
-    structure, size = group.structure, group.structure.coordinates.size
+    structure = hierarchy(data, model, None, True, effects)
+    size = structure.people.size
     with without_c():
         built = rb.pymc_model(data, model, hierarchical=True, correlated=True, effects=effects)
         point = {name: rng.normal(0, 0.5, value.shape) for name, value in built.initial_point().items()}
@@ -105,30 +106,25 @@ def test_the_density_is_a_multivariate_normal_population(model, layout, effects)
         evaluate = built.compile_fn([built.logp(), *outputs], inputs=built.value_vars)
         total, x, potential, *variables = evaluate(point)
         moved = [evaluate(point | {"scores": point["scores"] + step})[1] - x for step in np.eye(size)]
-        kernel, _, sizes = _kernels(structure)
-    moments = structure.moments(dict(zip(sizes, variables, strict=True)), np)
+    moments = structure.people.moments(dict(zip(structure.distributions(), variables, strict=True)), np)
     factor = np.array([[row.get(at, 0) for at in range(size)] for row in moments.factor])
     np.testing.assert_allclose(np.diag(factor @ factor.T), 1)
     covariance = factor @ factor.T * np.outer(moments.sds, moments.sds)
-    for row, columns in enumerate(group.columns):
+    for row, columns in enumerate(structure.regression.traits):
         normal = stats.multivariate_normal(moments.centre(columns), covariance).logpdf(x[row])
         assert potential[row] == pytest.approx(normal + np.linalg.slogdet(np.array(moved)[:, row])[1])
-    common = np.concatenate([point[value.name] for value in built.value_vars[:-1]])
-    parts = [
-        kernel(np.append(common, scores), np.concatenate([counts.ravel(), guide, [1 / 6]]))[0, 0]
-        for scores, counts, guide in zip(point["scores"], data.counts, _guide(group, data), strict=True)
-    ]
-    assert sum(parts) == pytest.approx(total)
+    vector = np.concatenate([point[value.name] for value in built.value_vars], axis=None)
+    assert HierarchyDensity(structure)(vector)[0] == pytest.approx(total)
 
 
 def test_priors_of_correlations_and_group_medians():
     own = {"correlation": 1.5, "Ds_mean": pm.Normal.dist(0.5, 0.01)}
-    group = population(some_group(DESIGN.layout), "2htm_ge", own, True, None)
+    group = hierarchy(some_group(DESIGN.layout), "2htm_ge", own, True, None)
     with without_c():
-        priors = group.structure.distributions()
+        priors = group.distributions()
         drawn = pm.draw(list(priors.values()), 2000, random_seed=1)
     values = {name: array.T[:, None] for name, array in zip(priors, drawn, strict=True)}
-    found = describe_population(group, values)
+    found = describe_populations(group, values)
     assert len(values[PARTIALS]) == 10
     # Under LKJ(eta) in d dimensions, every correlation is Beta(eta − 1 + d/2) on (−1, 1).
     for pair in found["correlation"].values[0].T:
@@ -137,8 +133,8 @@ def test_priors_of_correlations_and_group_medians():
     assert found["Ds_group"].std() < 0.01
     normals = np.random.default_rng(0).normal(size=(5, 100_000))
     for draw in range(5):
-        moments = group.structure.moments({name: array[:, 0, draw] for name, array in values.items()}, np)
-        people = group.structure.coordinates.values(np.array(moments.person([], normals)).T)["Dn"]
+        moments = group.people.moments({name: array[:, 0, draw] for name, array in values.items()}, np)
+        people = group.coordinates.values(np.array(moments.member([], normals)).T)["Dn"]
         assert (people < found["Dn_group"].values[0, draw]).mean() == pytest.approx(0.5, abs=0.025)
 
 
@@ -152,6 +148,14 @@ def test_priors_of_correlations_and_group_medians():
         ({"effects": {"mu": "same"}}, "same value"),
         ({"effects": {"mu": "typo"}}, "this has '4O'"),
         ({"effects": "mu"}, "expected a dict"),
+        ({"effects": {"mu": ["item"]}}, r"item= \(--item\) and sample with items=True"),
+        ({"effects": "mu ~ arm + (1 | id)"}, "leave the terms with"),
+        ({"effects": "mu ~ arm +* dose"}, "cannot read"),
+        ({"effects": "mu ~ lag"}, "one row for each trial"),
+        ({"effects": "mu ~ log(dose - 1)"}, "infinite or undefined"),
+        ({"effects": "mu ~ condition"}, "same value"),
+        ({"items": True}, "which item each trial showed"),
+        ({"priors": {"mu_mean": pm.Flat.dist()}}, "proper priors"),
         ({"priors": {"mu": pm.Normal.dist()}}, "'mu' cannot be given a prior"),
         ({"priors": {"mu_sd": pm.Normal.dist()}}, "below zero"),
         ({"priors": {"correlation": 0}}, "must be a number"),
@@ -173,3 +177,10 @@ def test_refusals(keywords, message):
 def test_one_person_is_no_population():
     with pytest.raises(rb.RecmemError, match="three people"):
         rb.sample(some_group(DESIGN.layout).take(0), "dpsdt", hierarchical=True)
+
+
+def test_a_fixed_effect_is_the_same_for_everybody():
+    model = DICE.restrict("d = FE")
+    draws = rb.sample(some_group(DICE.trees[0]), model, 100, 2, hierarchical=True, jobs=1)["posterior"]
+    assert draws["d"].std("id").max() < 1e-12 < draws["d"].std("draw").min()
+    assert draws["a"].std("id").min() > 0

@@ -4,7 +4,6 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
-from pytensor.compile import Mode
 from scipy import stats
 
 import recmem_bayes as rb
@@ -16,9 +15,7 @@ from recmem_bayes.core.design import Layout
 from recmem_bayes.core.fisher import log_det_information
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.predictions import probabilities
-from tests.bayes.cases import BLOCKS, BOTH, CASES, CLASSES, DESIGN, DICE, LINE, ODDS, person
-
-UNOPTIMISED = Mode(linker="py", optimizer=None)
+from tests.bayes.cases import BLOCKS, BOTH, CASES, CLASSES, DESIGN, DICE, LINE, ODDS, UNOPTIMISED, person
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,12 @@
 import numpy as np
+import pymc as pm
 import pytest
+from matplotlib import pyplot
 from scipy import stats
 
 import recmem_bayes as rb
 from recmem_bayes.present import chains
+from recmem_bayes.present.posterior_methods import posterior_methods
 
 
 @pytest.fixture(scope="module")
@@ -22,25 +25,42 @@ def group():
 
 def test_a_report_opens_with_the_verdict(separate, reported):
     found, summary = reported(separate), rb.posterior_summary(separate)
-    assert found.text["conclusion"] == summary.verdict
+    assert found.text["conclusion"].startswith(summary.verdict)
     assert "Do not rely" in summary.verdict
     assert f"{np.median(separate['posterior']['mu'].sel(id='$x^$')):.3f}" in found.cells
     assert all(words in found.text[""] for words in ("ranks", "Traces", "divergent", "against the prior"))
-    assert all(words in found.text["methods"] for words in ("Jeffreys", "2 chains of 100", "seed 6"))
+    assert all(
+        words in found.text["methods"]
+        for words in (
+            "Jeffreys",
+            "2 chains of 100",
+            "500 iterations of warm-up",
+            "one iteration in 8",
+            "seed 6",
+        )
+    )
     assert "b" not in found.tags
 
 
-def test_the_methods_name_the_sampler_that_ran(separate, reported):
-    walled = rb.sample(rb.Data.binary([15, 18], [5, 2], [5, 9], [15, 11]), "dpsdt", 100, 2, jobs=1)
-    for tree, ran, other in ((separate, "No-U-Turn", "Metropolis"), (walled, "Metropolis", "No-U-Turn")):
-        methods = reported(tree).text["methods"]
-        assert ran in methods
-        assert other not in methods
+def test_the_methods_name_the_sampler_the_priors_and_the_models_source():
+    data = rb.Data.binary([15, 18], [5, 2], [5, 9], [15, 11])
+    for priors, said, unsaid in (
+        (None, "Metropolis", "No-U-Turn"),
+        ({"R": pm.Beta.dist(2, 5)}, "R ~ Beta(alpha = 2, beta = 5)", "Metropolis"),
+    ):
+        posterior = rb.sample(data, "dpsdt", 100, 2, priors=priors, jobs=1)
+        methods = posterior_methods(posterior, rb.posterior_summary(posterior))
+        assert said in methods.paragraph
+        assert unsaid not in methods.paragraph
+        assert "Yonelinas, 1994" in methods.paragraph
 
 
 def test_a_hierarchical_report_adds_the_population(group, reported):
     found = reported(group)
+    assert found.cells[0] == "effect[mu: deep - shallow]"
     assert "mu_group[deep]" in found.cells
+    assert all(test in found.text["conclusion"] for test in ("T1", "T2"))
+    assert "mu_mean ~ Normal(mu = 1, sigma = 1)" in found.text["methods"]
     assert all(
         words in found.text[""] for words in ("group's medians", "Shrinkage", "Effects", "priors expect")
     )
@@ -85,16 +105,22 @@ def test_prior_rocs_come_from_the_prior(binary, separate):
     assert len(rb.plot_prior_roc(separate, draws=7).collections[0].get_segments()) == 7
 
 
-def test_chain_figures_show_a_stray_chain_and_divergences():
+def test_chain_figures_show_the_draws_under_their_names():
     draws = np.random.default_rng(0).normal(size=(2, 150)) + np.array([[0], [20]])
-    low, high = (patch.get_data() for patch in chains.ranks({"a": draws}).axes[0].patches)
-    assert not (low.values - low.baseline)[8:].any()
-    assert not (high.values - high.baseline)[:7].any()
-    np.testing.assert_allclose(
-        [line.get_ydata() for line in chains.traces({"a": draws}).axes[0].lines], draws
+    (ax,) = chains.traces({"$a^": draws}, draws == draws[1, 9]).axes
+    np.testing.assert_allclose([line.get_ydata() for line in ax.lines], draws)
+    assert ax.get_title() == "$a^"
+    assert not pyplot.get_fignums()
+
+
+def test_residuals_are_in_predictive_standard_deviations(group, marks):
+    sums = group["posterior_predictive"]["counts"].sum("id")
+    misses = (group["observed_data"]["counts"].sum("id") - sums.mean(("chain", "draw"))) / sums.std(
+        ("chain", "draw")
     )
-    crosses = chains.pairs({"a": draws, "b": -draws}, draws == draws[1, 9]).axes[0].lines[1]
-    np.testing.assert_allclose(crosses.get_xydata(), [[draws[1, 9], -draws[1, 9]]])
+    np.testing.assert_allclose(
+        marks(rb.plot_predictive_residuals(group), "o")[0][:, 1], misses.values.ravel()
+    )
 
 
 def test_bad_arguments_name_their_cause(separate, group, binary):

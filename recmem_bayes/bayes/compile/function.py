@@ -38,6 +38,9 @@ class Function(Protocol):
     def __call__(self, points: Floats, data: np.ndarray) -> Floats:
         """A row of outputs for each row of `points`. The data are one row for all, or a row for each."""
 
+    def on_blocks(self, points: Floats, data: Floats) -> Floats:
+        """The same for arrays with the axes (block, element, lane)."""
+
 
 class Compiler:
     """Turns parts of a PyMC model into functions, each when it is first needed.
@@ -119,6 +122,10 @@ class PublicFunction:
         y = np.array(data, dtype=float).reshape(-1, self._sizes[1])
         with self._lock, np.errstate(all="ignore"):  # a PyTensor function holds its inputs in itself
             return np.array([self._function(row, y[at % len(y)]) for at, row in enumerate(x)])
+
+    def on_blocks(self, points: Floats, data: Floats) -> Floats:
+        outputs = self(points.transpose(0, 2, 1), data.transpose(0, 2, 1))
+        return outputs.reshape(len(points), -1, self.width).transpose(0, 2, 1)
 
 
 def _gradient_agrees(kernel: Kernel, points: Floats, example: Floats) -> bool:

@@ -54,8 +54,8 @@ class Kernel:
         return outputs.transpose(0, 2, 1).reshape(-1, self.width)[: len(x)]
 
     def on_blocks(self, points: Floats, data: Floats) -> Floats:
-        """The outputs, given contiguous arrays. All have the axes (block, element, lane)."""
-        flat = (array.reshape(len(array), -1) for array in (points, data))
+        """The outputs, for arrays with the axes (block, element, lane)."""
+        flat = (np.ascontiguousarray(array).reshape(len(array), -1) for array in (points, data))
         return _call_rows(self.address, *flat, self.width * self.lanes).reshape(-1, self.width, self.lanes)
 
 

@@ -1,209 +1,178 @@
-"""A normal population of people's coordinates: its parameters, their priors, and what they imply."""
+"""A normal population, of people or of items: its variables, their priors, and what they imply."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
 from pymc.distributions.shape_utils import change_dist_size
+from pytensor.tensor import TensorVariable
 
-from recmem_bayes.base.arrays import Floats
-from recmem_bayes.base.errors import RecmemError, number, suggest
-from recmem_bayes.bayes.hierarchy.traits import Trait, coded
-from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
-from recmem_bayes.bayes.model.people import require_identified, require_possible
-from recmem_bayes.bayes.model.priors import check_priors, support
-from recmem_bayes.core.catalog import ModelLike, get_model
-from recmem_bayes.core.data import Data
-from recmem_bayes.core.likelihood import Likelihood
-from recmem_bayes.core.likelihood import likelihood as apply_model
+from recmem_bayes.bayes.model.priors import Priors
+from recmem_bayes.core.logspace import Array
 
-Effects = Mapping[str, str | Sequence[str]]
 PARTIALS = "partial_correlations"
-_ETA = 2.0
+_LARGEST_SET = 4  # the work for a set grows with the cube of its size
+ETA = 2.0  # of the LKJ prior: a slight preference for weak correlations
 
 
-class Slope(NamedTuple):
-    """A regression coefficient: the coordinate that it shifts, and its column among the traits'."""
+class Coefficient(NamedTuple):
+    """A regression coefficient: its column among the traits', and its weight on each coordinate it shifts."""
 
-    coordinate: int
     column: int
+    loadings: tuple[tuple[int, float], ...]
+
+
+class Family(NamedTuple):
+    """Coordinates that share their priors, such as one parameter's in all conditions.
+
+    Attributes:
+        members: Their positions.
+        centres: The centre of each one's prior mean, or None where the means are zero.
+        width: The scale of the default priors of their means and standard deviations.
+        scale: What they are measured on, in words.
+    """
+
+    name: str
+    members: tuple[int, ...]
+    centres: tuple[float, ...] | None
+    width: float
+    scale: str
+    coefficients: tuple[Coefficient, ...] = ()
 
 
 class Moments(NamedTuple):
-    """A population's parameters, with an entry for each coordinate or slope.
+    """A population's parameters, with an entry for each coordinate or coefficient.
 
     `factor[k]` is row k of the correlations' Cholesky factor, as a dict of the entries that are not zero.
     """
 
-    means: list[Any]
-    sds: list[Any]
-    slopes: dict[Slope, Any]
-    factor: list[dict[int, Any]]
+    means: list[Array]
+    sds: list[Array]
+    coefficients: list[tuple[Coefficient, Array]]
+    factor: list[dict[int, Array]]
 
-    def centre(self, columns: Any) -> list[Any]:
-        """The mean coordinates of people with these values of the traits' columns, (column, …)."""
+    def centre(self, columns: Array) -> list[Array]:
+        """The mean coordinates of members with these values of the traits' columns, (column, …)."""
         centre = list(self.means)
-        for (coordinate, column), slope in self.slopes.items():
-            centre[coordinate] = centre[coordinate] + slope * columns[column]
+        for (column, loadings), value in self.coefficients:
+            for coordinate, weight in loadings:
+                centre[coordinate] = centre[coordinate] + weight * value * columns[column]
         return centre
 
-    def person(self, columns: Any, normals: Any) -> list[Any]:
-        """The coordinates of a person with these traits and these independent standard normal deviates."""
+    def member(self, columns: Array, normals: Array) -> list[Array]:
+        """The coordinates of a member with these traits and these independent standard normal deviates."""
         return [
             centre + sd * sum(entry * normals[at] for at, entry in row.items())
             for centre, sd, row in zip(self.centre(columns), self.sds, self.factor, strict=True)
         ]
 
+    def correlation(self, first: int, second: int) -> Array:
+        """That of two coordinates of one block, the earlier one first."""
+        return sum(entry * self.factor[second][at] for at, entry in self.factor[first].items())
+
 
 @dataclass(frozen=True)
-class Structure:
-    """The population's form, which is all that its compiled code depends on.
+class Population:
+    """A population's form, which is all that its compiled code depends on.
 
     Attributes:
-        effects: For each family of coordinates that traits shift, the positions of their columns.
+        labels: A name for each coordinate.
+        blocks: The sets of coordinates that correlate.
         columns: The number of the traits' columns.
+        fixed: The coordinates in which members do not differ.
+        prefix: What its variables' names begin with.
         priors: The distributions that replace the defaults.
     """
 
-    likelihood: Likelihood
-    correlated: bool
-    effects: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    labels: tuple[str, ...]
+    families: tuple[Family, ...]
+    blocks: tuple[tuple[int, ...], ...]
     columns: int = 0
-    priors: tuple[tuple[str, Any], ...] = ()
-    eta: float = _ETA
+    fixed: tuple[int, ...] = ()
+    prefix: str = ""
+    priors: Priors = ()
+    eta: float = ETA
 
-    @cached_property
-    def coordinates(self) -> UnconstrainingMap:
-        """The unbounded scale on which people are normal."""
-        return UnconstrainingMap(self.likelihood, plain=True)
+    @property
+    def size(self) -> int:
+        """The number of coordinates."""
+        return len(self.labels)
 
-    @cached_property
-    def families(self) -> dict[str, list[int]]:
-        """The coordinates that share priors: each parameter's in all conditions, the bias's, and the gaps."""
-        model, found = self.likelihood, dict[str, list[int]]()
-        for at, (name, label) in enumerate(zip(model.free, self.coordinates.labels, strict=True)):
-            if model.bias and at >= len(model.shared):
-                name = model.bias.name + ("" if label == name else "_gap")
-            found.setdefault(name.partition("[")[0], []).append(at)
-        return found
+    @property
+    def scales(self) -> list[str]:
+        """What each coordinate is measured on."""
+        scales = {member: family.scale for family in self.families for member in family.members}
+        return [scales[at] for at in range(self.size)]
 
-    @cached_property
-    def blocks(self) -> list[list[int]]:
-        """The sets of coordinates that correlate. One parameter always does across conditions and levels."""
-        if self.correlated:
-            return [list(range(self.coordinates.size))]
-        gaps = self.likelihood.bias and f"{self.likelihood.bias.name}_gap"
-        return [members for name, members in self.families.items() if name != gaps]
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The pairs of coordinates that correlate."""
+        return [pair for block in self.blocks for pair in itertools.combinations(block, 2)]
 
-    @cached_property
-    def slopes(self) -> dict[str, list[Slope]]:
-        """Each family's regression coefficients."""
-        return {
-            name: list(itertools.starmap(Slope, itertools.product(self.families[name], columns)))
-            for name, columns in self.effects
+    @property
+    def sets(self) -> list[tuple[int, ...]]:
+        """The coordinates in the order in which `model` takes them: those that correlate, a few at a time."""
+        alone = [(at,) for at in range(self.size) if not any(at in block for block in self.blocks)]
+        return [
+            block[first : first + _LARGEST_SET]
+            for block in (*self.blocks, *alone)
+            for first in range(0, len(block), _LARGEST_SET)
+        ]
+
+    def distributions(self) -> dict[str, TensorVariable]:
+        """The prior of each of the population's variables, all of which are vectors."""
+        found = {}
+        for family in self.families:
+            name = self.prefix + family.name
+            if family.centres is not None:
+                found[f"{name}_mean"] = pm.Normal.dist(np.array(family.centres), family.width)
+            if varying := set(family.members) - set(self.fixed):
+                found[f"{name}_sd"] = pm.HalfNormal.dist(family.width, size=len(varying))
+            if family.coefficients:
+                found[f"{name}_effect"] = pm.Normal.dist(0, family.width / 2, size=len(family.coefficients))
+        found |= {
+            name: change_dist_size(own, found[name].type.shape) for name, own in self.priors if name in found
         }
-
-    def distributions(self) -> dict[str, Any]:
-        """The prior of each of the population's variables, all of which are vectors.
-
-        The default widths are 1, which on a probit scale makes a probability's group median uniform.
-        On a log scale they are ½.
-        """
-        found, shared = {}, self.likelihood.shared
-        for name, members in self.families.items():
-            logarithmic = members[0] < len(shared) and self.coordinates.link(shared[members[0]]) == "exp"
-            width = 0.5 if logarithmic else 1.0
-            found[f"{name}_mean"] = pm.Normal.dist(self.coordinates.typical[members], width)
-            found[f"{name}_sd"] = pm.HalfNormal.dist(width, size=len(members))
-            if name in self.slopes:
-                found[f"{name}_effect"] = pm.Normal.dist(0, width / 2, size=len(self.slopes[name]))
-        for name, prior in self.priors:
-            found[name] = change_dist_size(prior, found[name].type.shape)
         # LKJ(eta), as independent partial correlations along a C-vine (Lewandowski, Kurowicka and Joe, 2009).
         shapes = [
-            self.eta + (len(b) - 2 - j) / 2 for b in self.blocks for i in range(len(b)) for j in range(i)
+            self.eta + (len(block) - 2 - earlier) / 2
+            for block in self.blocks
+            for later in range(len(block))
+            for earlier in range(later)
         ]
-        return found | ({PARTIALS: pm.Beta.dist(np.array(shapes), np.array(shapes))} if shapes else {})
+        if shapes:
+            found[self.prefix + PARTIALS] = pm.Beta.dist(np.array(shapes), np.array(shapes))
+        return found
 
-    def moments(self, values: Mapping[str, Any], xp: Any) -> Moments:
+    def moments(self, values: Mapping[str, Array], xp: ModuleType) -> Moments:
         """The population at these values of its variables, whose axes are (element, …)."""
-        size = self.coordinates.size
-        means, sds, factor = [None] * size, [None] * size, [{at: 1.0} for at in range(size)]
-        for name, members in self.families.items():
-            for at, member in enumerate(members):
-                means[member], sds[member] = values[f"{name}_mean"][at], values[f"{name}_sd"][at]
+        means, sds, coefficients = [0.0] * self.size, [0.0] * self.size, []
+        for family in self.families:
+            name, varying = self.prefix + family.name, itertools.count()
+            for at, member in enumerate(family.members):
+                means[member] = 0.0 if family.centres is None else values[f"{name}_mean"][at]
+                sds[member] = (
+                    0 * means[member] if member in self.fixed else values[f"{name}_sd"][next(varying)]
+                )
+            coefficients += [
+                (each, values[f"{name}_effect"][at]) for at, each in enumerate(family.coefficients)
+            ]
+        return Moments(means, sds, coefficients, self._factor(values.get(self.prefix + PARTIALS), xp))
+
+    def _factor(self, partials: Array, xp: ModuleType) -> list[dict[int, Array]]:
+        """Each partial correlation r = 2·share − 1 takes its part of what is left of a row's unit length."""
+        factor: list[dict[int, Array]] = [{at: 1.0} for at in range(self.size)]
         position = itertools.count()
         for block in self.blocks:
-            for i, member in enumerate(block):
+            for rank, member in enumerate(block):
                 factor[member], rest = {}, 1.0
-                for earlier in block[:i]:
-                    share = values[PARTIALS][next(position)]
-                    factor[member][earlier], rest = (
-                        (2 * share - 1) * rest,
-                        2 * xp.sqrt(share * (1 - share)) * rest,
-                    )
+                for earlier in block[:rank]:
+                    share = partials[next(position)]
+                    factor[member][earlier] = (2 * share - 1) * rest
+                    rest = 2 * xp.sqrt(share * (1 - share)) * rest
                 factor[member][member] = rest
-        slopes = {
-            slope: values[f"{name}_effect"][at]
-            for name, own in self.slopes.items()
-            for at, slope in enumerate(own)
-        }
-        return Moments(means, sds, slopes, factor)
-
-
-@dataclass(frozen=True, eq=False)
-class Population:
-    """A structure, and the traits of the people in some data. Each trait comes with its first column."""
-
-    structure: Structure
-    traits: Mapping[str, tuple[Trait, int]]
-    columns: Floats
-
-
-def population(
-    data: Data, model: ModelLike, priors: Mapping[str, Any] | None, correlated: bool, effects: Effects | None
-) -> Population:
-    """The population that these arguments of `sample` describe."""
-    whole = apply_model(get_model(model), data.layout)
-    if len(data) < 3:
-        raise RecmemError(f"A hierarchical model needs three people or more, not {len(data)}.")
-    require_identified(whole, data.pooled().design)
-    require_possible(whole, data.counts.sum(axis=0))
-    if not isinstance(effects, Mapping | None):
-        raise RecmemError('effects: expected a dict from parameters to traits, such as {"mu": "group"}.')
-    families = Structure(whole, False).families
-    traits: dict[str, tuple[Trait, int]] = {}
-    columns, shifted = np.zeros((len(data), 0)), []
-    for name, wanted in (effects or {}).items():
-        if name not in families:
-            raise RecmemError(f"effects: there is no free parameter {name!r}. {suggest(str(name), families)}")
-        own: list[int] = []
-        for trait in dict.fromkeys(map(str, wanted if isinstance(wanted, list | tuple) else [wanted])):
-            if trait not in traits:
-                traits[trait] = coded(data, trait), columns.shape[1]
-                columns = np.hstack([columns, traits[trait][0].columns])
-            own += range(traits[trait][1], traits[trait][1] + traits[trait][0].columns.shape[1])
-        if np.linalg.matrix_rank(np.column_stack([np.ones(len(data)), columns[:, own]])) <= len(own):
-            raise RecmemError(
-                f"effects: the traits of {name} are confounded, so their effects cannot be told apart."
-            )
-        shifted += [(name, tuple(own))] if own else []
-    given, eta = _checked(priors, Structure(whole, bool(correlated), tuple(shifted)))
-    structure = Structure(whole, bool(correlated), tuple(shifted), columns.shape[1], given, eta)
-    return Population(structure, traits, columns)
-
-
-def _checked(priors: Any, structure: Structure) -> tuple[tuple[tuple[str, Any], ...], float]:
-    defaults, eta = structure.distributions(), _ETA
-    if isinstance(priors, Mapping) and "correlation" in priors and PARTIALS in defaults:
-        eta = number("priors['correlation']", priors["correlation"], 0.1, 1000)
-        priors = {name: prior for name, prior in priors.items() if name != "correlation"}
-    given = check_priors(priors, (name for name in defaults if name != PARTIALS))
-    for name, prior in given.items():
-        if name.endswith("_sd") and support(prior)[0] < 0:
-            raise RecmemError(f"priors[{name!r}]: a standard deviation's prior cannot go below zero.")
-    return tuple(given.items()), eta
+        return factor

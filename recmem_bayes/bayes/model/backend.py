@@ -65,5 +65,8 @@ def without_c() -> Iterator[None]:
     PyTensor would otherwise start a C compiler, or Numba, for each of many functions that run once.
     Its cache of Numba code saves no time here, and cannot cope with damage.
     """
-    with _graphs, pytensor.config.change_flags(cxx="", mode="FAST_COMPILE", numba__cache=False):
+    with (
+        _graphs,
+        pytensor.config.change_flags(cxx="", mode="FAST_COMPILE", numba__cache=False, traceback__limit=0),
+    ):
         yield

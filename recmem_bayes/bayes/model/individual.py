@@ -69,14 +69,19 @@ def jeffreys(point: LikelihoodAt, trials: Any) -> Any:
     return 0.5 * point.log_det(trials)
 
 
-def observe(point: LikelihoodAt, counts: Ints, people: tuple[str, ...]) -> Any:
-    """Add the parameters and the observed counts to the current model. Returns the trials, (tree, …)."""
-    model, built = point.likelihood, pm.modelcontext(None)
-    for variable in variables(model):
+def name_parameters(point: LikelihoodAt, people: tuple[str, ...]) -> None:
+    """Add the model's parameters to the current PyMC model, as Deterministics."""
+    for variable in variables(point.likelihood):
         if variable.dim:
-            built.add_coord(variable.dim, variable.labels)
+            pm.modelcontext(None).add_coord(variable.dim, variable.labels)
         dims = (*people, variable.dim) if variable.dim else people
         pm.Deterministic(variable.name, variable.gather(point.named, pt), dims=dims)
+
+
+def observe(point: LikelihoodAt, counts: Ints, people: tuple[str, ...]) -> Any:
+    """Add the parameters and the observed counts to the current model. Returns the trials, (tree, …)."""
+    model = point.likelihood
+    name_parameters(point, people)
     dims = (*people, *cell_coords(model))
     responses = pm.Data(unused_name(model, "responses"), counts.astype(float), dims=dims)
     trials = pt.specify_shape(responses, counts.shape).sum(axis=-1)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 import xarray as xr
 
 from recmem_bayes.base.arrays import Floats
@@ -15,6 +16,7 @@ from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.core.likelihood import likelihood as apply_model
 
 SAMPLE = ("chain", "draw")
+GROUP, ITEMS = "(group)", "(items)"  # the ids of what belongs to no person
 MODEL_RECORD = "recmem_model"
 _Labelled = TypeVar("_Labelled", xr.Dataset, xr.DataArray)
 
@@ -66,14 +68,25 @@ def values_of(posterior: Posterior, group: str = "posterior", suffix: str = "") 
 
     With the `suffix` "_group", they are a hierarchical model's group medians, (chain, draw).
     """
+    return values_in(likelihood_of(posterior), group_of(posterior, group), suffix)
+
+
+def values_in(likelihood: Likelihood, group: xr.Dataset, suffix: str = "") -> dict[str, Floats]:
+    """The same, from one group."""
     values = {}
-    for variable in variables(likelihood_of(posterior)):
-        array = posterior[group][variable.name + suffix]
+    for variable in variables(likelihood):
+        array = group[variable.name + suffix]
         array = (array if suffix else with_people(array)).transpose(*SAMPLE, ...)
         for at, source in enumerate(variable.sources):
             if isinstance(source, str):
                 values[source] = (array.isel({variable.dim: at}) if variable.dim else array).values
     return values
+
+
+def sampled(posterior: Posterior) -> list[int]:
+    """The positions of the people who have responses and a posterior."""
+    known = np.isfinite([draws[0, 0] for draws in values_of(posterior).values()]).any(axis=0)
+    return np.flatnonzero(known & data_of(posterior).trials.any(axis=1)).tolist()
 
 
 def with_people(array: _Labelled) -> _Labelled:

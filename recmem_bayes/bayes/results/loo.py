@@ -1,34 +1,46 @@
-"""Leave-one-trial-out cross-validation, by Pareto-smoothed importance sampling.
-
-Trials in one cell are alike, so each cell is left out once and counted as often as it was observed.
-"""
+"""Comparing posteriors by cross-validation, leaving out one trial or one person at a time."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
-from scipy import special
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.errors import RecmemError
+from recmem_bayes.base.parallel import tracked
 from recmem_bayes.base.result import Result, Section
+from recmem_bayes.base.words import listed
 from recmem_bayes.bayes.results import is_posterior
 from recmem_bayes.bayes.results.convergence import PARETO_LIMIT
-from recmem_bayes.bayes.results.datatree import Posterior, data_of, likelihood_of, values_of, with_people
+from recmem_bayes.bayes.results.datatree import (
+    SAMPLE,
+    Posterior,
+    data_of,
+    is_hierarchical,
+    likelihood_of,
+    with_people,
+)
+from recmem_bayes.bayes.results.leave_out import Score, without_person, without_trials
+from recmem_bayes.bayes.results.pointwise import Pointwise
 from recmem_bayes.core.data import Data
-from recmem_bayes.core.fisher import log_probabilities
 
-_COLUMNS = ("elpd", "se", "mcse", "p_loo", "pareto_k")
+TRIALS, PEOPLE = "trials", "people"
+_COLUMNS = ("elpd", "se", "mcse", "p_loo", "pareto_k", "elpd_diff", "diff_se")
+# Below this difference its error cannot be trusted, nor does it matter (Sivula et al., 2025).
+_LEAST_DIFFERENCE = 4.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Loo(Result):
-    """Expected log predictive densities (elpd) on the scale of `loglik`. Larger is better."""
+    """Expected log predictive densities (elpd) on the scale of `loglik`. Larger is better.
 
+    Attributes:
+        leave_out: "trials" or "people".
+    """
+
+    leave_out: str
     _table: pd.DataFrame
     _summary: pd.DataFrame
 
@@ -43,113 +55,133 @@ class Loo(Result):
         return self._summary.copy()
 
     def sections(self) -> list[Section]:
-        return [("Leave-one-trial-out cross-validation (larger elpd is better)", self.summary())]
+        unit = "trial" if self.leave_out == TRIALS else "person"
+        table = self.summary().dropna(axis=1, how="all")
+        return [(f"Leave-one-{unit}-out cross-validation (larger elpd is better)", table)]
 
     def remarks(self) -> list[str]:
-        remarks, best = [], self._summary.iloc[0]
-        if len(self._summary) > 1:
-            rest = self._summary[1:]
-            error = np.sqrt(rest["diff_se"] ** 2 + rest["mcse"] ** 2 + best["mcse"] ** 2)
-            close = rest["model"][-rest["elpd_diff"] <= 2 * error]
-            lead = f"but within two errors of {', '.join(close)}" if len(close) else "by more than two errors"
-            remarks.append(f"{best['model']} predicts best, {lead}.")
         flagged = self._table[self._table["flags"] != ""]
-        return remarks + [
+        return [self._conclusion()] * (len(self._summary) > 1) + [
             f"{model}, {len(rows)} of {self._table['id'].nunique()} people: {flag}."
             for (model, flag), rows in flagged.groupby(["model", "flags"], sort=False)
         ]
 
+    def _conclusion(self) -> str:
+        best, rest = self._summary.iloc[0], self._summary[1:]
+        error = np.sqrt(rest["diff_se"] ** 2 + rest["mcse"] ** 2 + best["mcse"] ** 2)
+        close = rest["model"][~(-rest["elpd_diff"] > np.maximum(2 * error, _LEAST_DIFFERENCE))]
+        opening = f"{best['model']} predicts {'new people ' * (self.leave_out == PEOPLE)}best"
+        if close.empty:
+            return f"{opening}, by more than two errors."
+        return (
+            f"{opening}, but its lead over {listed(close)} is within two errors or under 4, "
+            "too little to choose by."
+        )
 
-def loo(trees: Posterior | Sequence[Posterior] | Mapping[str, Posterior]) -> Loo:
-    """Cross-validate one posterior, or compare several of the same data. A dict gives them their names."""
+
+def loo(
+    trees: Posterior | Sequence[Posterior] | Mapping[str, Posterior],
+    leave_out: str = TRIALS,
+    jobs: int | None = None,
+) -> Loo:
+    """Cross-validate one posterior, or compare several of the same data. A dict gives them their names.
+
+    Args:
+        leave_out: "trials" asks how well a model predicts further trials of these people, and gives errors
+            over trials. "people" asks how well a hierarchy predicts a new person, with errors over people.
+    """
+    if leave_out not in (TRIALS, PEOPLE):
+        raise RecmemError(f'leave_out must be "trials" or "people", not {leave_out!r}.')
     named = _named(trees)
     data = data_of(next(iter(named.values())))
-    scores, rows = {}, {}
-    for name, tree in named.items():
-        _require_same(data, data_of(tree), name)
-        scores[name], rows[name] = _score(tree, data.counts)
-    pointwise, totals = np.array(list(scores.values())), np.array([t["elpd"] for t in rows.values()])
-    complete = np.isfinite(totals).all(axis=0)
-    if not complete.any():
-        raise RecmemError("Nobody has a posterior under every one of these models.")
-    behind = pointwise - pointwise[np.nan_to_num(totals, nan=-np.inf).argmax(axis=0), np.arange(len(data))]
-    best, summary = totals[:, complete].sum(axis=1).argmax(), []
-    for at, (name, table) in enumerate(rows.items()):
-        table.insert(0, "id", data.ids)
-        table.insert(1, "model", name)
-        gaps = np.array(
-            [_total(cells, counts) for cells, counts in zip(behind[at], data.counts, strict=True)]
-        )
-        table.insert(len(table.columns) - 1, "elpd_diff", gaps[:, 0])
-        table.insert(len(table.columns) - 1, "diff_se", gaps[:, 1])
-        kept, counts = table[complete], data.counts[complete]
-        summary.append(
-            (
-                *(name, *_total(pointwise[at, complete], counts), math.hypot(*kept["mcse"])),
-                *(kept["p_loo"].sum(), kept["pareto_k"].max()),
-                *(*_total((pointwise[at] - pointwise[best])[complete], counts), len(kept)),
+    for name, posterior in named.items():
+        _require_same(data, data_of(posterior), name)
+    scores = {name: _scores(name, posterior, leave_out, jobs) for name, posterior in named.items()}
+    converged = {name: with_people(each["diagnostics"]["converged"]).values for name, each in named.items()}
+    rows, complete = [], list[tuple[Floats, Ints, Ints]]()
+    for row, person in enumerate(data.ids):
+        own = {name: found for name in named if (found := scores[name][row])}
+        table = dict.fromkeys(named, (*[np.nan] * len(_COLUMNS), "no posterior"))
+        if own:
+            elpd, repeats, strata = _aligned(list(own.values()), data.counts[row], leave_out)
+            behind = elpd - elpd[(elpd @ repeats).argmax()]
+            complete += [(elpd, repeats, strata + row * len(data.layout.trees) * (leave_out == TRIALS))] * (
+                len(own) == len(named)
             )
-        )
-    overall = pd.DataFrame(summary, columns=["model", *_COLUMNS, "elpd_diff", "diff_se", "people"])
-    table = pd.concat(rows.values()).sort_index(kind="stable").reset_index(drop=True)
-    return Loo(table, overall.sort_values("elpd", ascending=False, ignore_index=True))
+            for (name, score), values, gaps in zip(own.items(), elpd, behind, strict=True):
+                flags = _flags(score, converged[name][row], leave_out)
+                quality = score.mcse, score.p_loo, score.pareto_k
+                table[name] = (
+                    *_total(values, repeats, strata),
+                    *quality,
+                    *_total(gaps, repeats, strata),
+                    flags,
+                )
+        rows += [(person, name, *values) for name, values in table.items()]
+    if not complete:
+        raise RecmemError("Nobody has a posterior under every one of these models.")
+    frame = pd.DataFrame(rows, columns=["id", "model", *_COLUMNS, "flags"])
+    return Loo(leave_out, frame, _summary(frame, *map(np.hstack, zip(*complete, strict=True))))
 
 
-def _score(tree: Posterior, everybody: Ints) -> tuple[Floats, pd.DataFrame]:
-    """The elpd of a trial in each cell, (person, tree, category), and a row for each person."""
-    model, values = likelihood_of(tree), values_of(tree)
-    converged = with_people(tree["diagnostics"]["converged"]).values
-    pointwise, rows = np.zeros(everybody.shape), []
-    for row, counts in enumerate(everybody):
-        seen = counts > 0
-        logs = log_probabilities(model, {name: array[..., row] for name, array in values.items()})
-        shape, logs = logs.shape[:2], logs[..., seen].reshape(-1, seen.sum()).T if seen.any() else logs
-        if not seen.any() or np.isnan(logs).any():
-            pointwise[row] = np.nan
-            rows.append((*[np.nan] * len(_COLUMNS), "no posterior"))
-            continue
-        log_weights, shapes = _smoothed(logs)
-        elpd = pointwise[row][seen] = special.logsumexp(log_weights + logs, axis=1)
-        fitted = special.logsumexp(logs, axis=1) - math.log(logs.shape[1])
-        # To first order, the total's Monte Carlo error is that of the mean of this series over the draws.
-        series = (
-            logs.shape[1] * counts[seen] @ (np.exp(log_weights + logs - elpd[:, None]) - np.exp(log_weights))
+def _scores(name: str, posterior: Posterior, leave_out: str, jobs: int | None) -> list[Score | None]:
+    pointwise, title = Pointwise(posterior), f"Cross-validating {name}"
+    if leave_out == TRIALS:
+        return list(
+            tracked(title, without_trials, [(pointwise, row) for row in range(len(pointwise.data))], jobs)
         )
-        mcse = float(array_stats.mcse(series.reshape(shape)))
-        flags = {"the chains did not converge": not converged[row]}
-        flags[f"Pareto k is above {PARETO_LIMIT} for some trials"] = shapes.max() > PARETO_LIMIT
-        raised = "; ".join(flag for flag, found in flags.items() if found)
+    if not is_hierarchical(posterior):
+        raise RecmemError(f"Leaving out people needs a population: sample {name} with hierarchical=True.")
+    if "leave_out" not in posterior:
+        raise RecmemError(
+            f"The posterior of {name} was saved without what leaving out people needs. Sample it again."
+        )
+    ratios = with_people(posterior["leave_out"]["log_ratio"]).transpose("id", *SAMPLE).values
+    return list(tracked(title, without_person, [(pointwise, *piece) for piece in enumerate(ratios)], jobs))
+
+
+def _aligned(scores: Sequence[Score], counts: Ints, leave_out: str) -> tuple[Floats, Ints, Ints]:
+    """The models' elpd of the same things, (model, thing); how many each stands for; and each one's tree."""
+    if leave_out == PEOPLE:
+        return np.array([score.elpd for score in scores]), scores[0].repeats, np.zeros(1, dtype=np.int64)
+    trees, repeats = np.nonzero(counts)[0], counts[counts > 0]
+    if all(len(score.repeats) == len(repeats) for score in scores):
+        return np.array([score.elpd for score in scores]), repeats, trees
+    singly = np.array([np.repeat(score.elpd, score.repeats) for score in scores])
+    return singly, np.ones(repeats.sum(), dtype=np.int64), np.repeat(trees, repeats)
+
+
+def _flags(score: Score, converged: bool, leave_out: str) -> str:
+    uneven = f"Pareto k is above {PARETO_LIMIT}{' for some trials' * (leave_out == TRIALS)}"
+    flags = {"the chains did not converge": not converged, uneven: score.pareto_k > PARETO_LIMIT}
+    return "; ".join(flag for flag, raised in flags.items() if raised)
+
+
+def _summary(frame: pd.DataFrame, elpd: Floats, repeats: Ints, strata: Ints) -> pd.DataFrame:
+    kept, rows = frame[frame["elpd"].notna().groupby(frame["id"]).transform("all")], []
+    behind = elpd - elpd[(elpd @ repeats).argmax()]
+    for (name, own), values, gaps in zip(kept.groupby("model", sort=False), elpd, behind, strict=True):
+        quality = math.hypot(*own["mcse"]), own["p_loo"].sum(min_count=1), own["pareto_k"].max()
         rows.append(
-            (*_total(pointwise[row], counts), mcse, counts[seen] @ (fitted - elpd), shapes.max(), raised)
+            (name, *_total(values, repeats, strata), *quality, *_total(gaps, repeats, strata), len(own))
         )
-    return pointwise, pd.DataFrame(rows, columns=[*_COLUMNS, "flags"])
+    return pd.DataFrame(rows, columns=["model", *_COLUMNS, "people"]).sort_values(
+        "elpd", ascending=False, ignore_index=True
+    )
 
 
-def _smoothed(logs: Floats) -> tuple[Floats, Floats]:
-    """Normalised log weights and Pareto k for each row of log probabilities. A constant row needs none."""
-    log_weights, shapes = -logs, np.full(len(logs), -np.inf)
-    for row in np.flatnonzero(np.ptp(logs, axis=1) > 1e-9):
-        try:
-            with np.errstate(all="ignore"):
-                log_weights[row], shapes[row] = array_stats.psislw(logs[row])
-        except ValueError:  # The draws are too few for a tail, so the raw weights stand, and are flagged.
-            shapes[row] = np.inf
-    return special.log_softmax(log_weights, axis=1), shapes
+def _total(values: Floats, repeats: Ints, strata: Ints) -> tuple[float, float]:
+    """The sum, and its standard error given the number in each stratum. A single value has none."""
+    sizes, sums = np.bincount(strata, repeats)[strata], np.bincount(strata, repeats * values)[strata]
+    squares = repeats * (values - sums / sizes) ** 2 * sizes / np.maximum(sizes - 1, 1)
+    return float(repeats @ values), math.sqrt(squares.sum()) if repeats.sum() > 1 else math.nan
 
 
-def _total(cells: Floats, counts: Ints) -> tuple[float, float]:
-    """The sum over trials, and its standard error given the number of trials in each tree."""
-    trials = counts.sum(axis=-1, keepdims=True)
-    sums = (counts * cells).sum(axis=-1, keepdims=True)
-    squares = counts * (cells - sums / np.maximum(trials, 1)) ** 2 * trials / np.maximum(trials - 1, 1)
-    return float(sums.sum()), math.sqrt(squares.sum())
-
-
-def _named(trees: Any) -> dict[str, Posterior]:
+def _named(trees: Posterior | Sequence[Posterior] | Mapping[str, Posterior]) -> dict[str, Posterior]:
     if isinstance(trees, Mapping) and not is_posterior(trees):
         named = {str(name): tree for name, tree in trees.items()}
     else:
-        several = list(trees) if isinstance(trees, list | tuple) else [trees]
+        several: list = list(trees) if isinstance(trees, list | tuple) else [trees]
         named = {likelihood_of(tree).model.name: tree for tree in several}
         if len(named) < len(several):
             raise RecmemError("Two of these posteriors are of one model. Name each, in a dict.")

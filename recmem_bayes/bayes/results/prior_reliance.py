@@ -13,6 +13,7 @@ from arviz_stats.base import array_stats
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.bayes.model.variables import unused_name
 from recmem_bayes.bayes.results.datatree import (
+    GROUP,
     SAMPLE,
     Posterior,
     is_hierarchical,
@@ -32,7 +33,6 @@ _HEAVY_TAIL = 0.5
 PRIOR_DECIDES, NO_MEAN = "left to the prior", "no useful mean"
 # A population's quantity is the prior's if its interval keeps this much of the prior's width.
 _UNCHANGED_WIDTH = 0.8
-GROUP = "(group)"
 Flags = dict[tuple[str, str], list[str]]
 
 

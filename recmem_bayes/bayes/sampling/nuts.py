@@ -17,11 +17,10 @@ from recmem_bayes.bayes.results.datatree import Posterior
 
 STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size")
 _ATTEMPTS, _MOST_THINNING = 4, 32
-_WARMUP = 500  # transitions, times the number of the attempt
 # Trajectories that run near the sampler's limit of 1,023 steps would make a longer run take hours.
 _HOPELESS_STEPS = 700
 # The acceptance rates to aim for, in order of caution.
-_ACCEPTANCE = (0.85, 0.95, 0.985, 0.996, 0.999)
+_ACCEPTANCE = (0.8, 0.95, 0.985, 0.996, 0.999)
 
 
 class Chains(NamedTuple):
@@ -38,6 +37,7 @@ class Settings(NamedTuple):
 
     Attributes:
         caution: The position of its acceptance rate. One person's heavy tails need small steps.
+        warmup: Its transitions of warm-up. Each further attempt adds as many.
     """
 
     draws: int
@@ -45,6 +45,7 @@ class Settings(NamedTuple):
     cores: int
     thinning: int = 1
     caution: int = 1
+    warmup: int = 500
 
     @property
     def ess_goal(self) -> float:
@@ -65,7 +66,7 @@ def run_chains(
     """
     caution, thinning = settings.caution, settings.thinning
     for attempt in range(1, _ATTEMPTS + 1):
-        effort = Effort(attempt, _WARMUP * attempt, thinning)
+        effort = Effort(attempt, settings.warmup * attempt, thinning)
         trace = _whole_trace(
             density,
             draws=settings.draws * thinning,

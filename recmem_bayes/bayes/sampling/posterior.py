@@ -1,15 +1,18 @@
 """The two ways to a posterior: have it sampled, or take the PyMC model."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import pymc as pm
+from pytensor.tensor import TensorVariable
 
 from recmem_bayes.base.errors import RecmemError, whole_number
 from recmem_bayes.base.notes import tell
 from recmem_bayes.base.parallel import workers
-from recmem_bayes.bayes.hierarchy.population import Effects, Population, population
-from recmem_bayes.bayes.hierarchy.sample import hierarchical_model, sample_hierarchy
+from recmem_bayes.bayes.hierarchy.approximation import approximate
+from recmem_bayes.bayes.hierarchy.formulas import Effects
+from recmem_bayes.bayes.hierarchy.model import hierarchical_model
+from recmem_bayes.bayes.hierarchy.sample import sample_hierarchy
+from recmem_bayes.bayes.hierarchy.structure import Items, hierarchy
 from recmem_bayes.bayes.model.individual import build, common_part
 from recmem_bayes.bayes.model.priors import apply_priors
 from recmem_bayes.bayes.results.datatree import Posterior
@@ -33,13 +36,14 @@ def sample(
     chains: int = 4,
     seed: int = 0,
     jobs: int | None = None,
-    priors: Mapping[str, Any] | None = None,
+    priors: Mapping[str, TensorVariable] | None = None,
     *,
     hierarchical: bool = False,
     correlated: bool = False,
     effects: Effects | None = None,
+    items: Items = False,
 ) -> Posterior:
-    """Draws from the posterior of `pymc_model`, for one person or many, in a tree that ArviZ reads.
+    """Draws from the posterior of `pymc_model`, for one person or many, as the installed ArviZ takes them.
 
     A run that falls short of R-hat ≤ 1.01, bulk ESS ≥ 400 or under 0.5% divergences is repeated with
     more care. The group `diagnostics` says how each person fared; if anyone still falls short, so does
@@ -47,7 +51,7 @@ def sample(
 
     Args:
         draws: The draws to keep from each chain.
-        priors, hierarchical, correlated, effects: As for `pymc_model`.
+        priors, hierarchical, correlated, effects, items: As for `pymc_model`.
     """
     draws, chains = whole_number("draws", draws, 20, 10**6), whole_number("chains", chains, 1, 64)
     settings, seed = Settings(draws, chains, workers(jobs)), whole_number("seed", seed, 0, 2**63 - 1)
@@ -56,9 +60,16 @@ def sample(
             f"These draws would hold {size:,} predicted counts; the limit is {_MOST_CELL_DRAWS:,}. "
             "Ask for fewer draws, or sample the people in parts with `data.take`."
         )
-    if group := _population(data, model, priors, hierarchical, correlated, effects):
-        tree = sample_hierarchy(group, data, settings, seed)
+    if hierarchical:
+        structure = hierarchy(data, model, priors, correlated, effects, items)
+        if data.log and data.log.item and not items:
+            tell(
+                f"The items ({data.log.item}) are added up. To give them effects, "
+                "sample with items=True (--items)."
+            )
+        tree = sample_hierarchy(structure, settings, seed)
     else:
+        _require_hierarchical(correlated, effects, items)
         whole, own = apply_priors(model, data.layout, priors)
         tree = sample_people(whole, data, own, settings, seed)
     converged, sentence = verdict(tree)
@@ -71,10 +82,11 @@ def pymc_model(
     data: Data,
     model: ModelLike,
     *,
-    priors: Mapping[str, Any] | None = None,
+    priors: Mapping[str, TensorVariable] | None = None,
     hierarchical: bool = False,
     correlated: bool = False,
     effects: Effects | None = None,
+    items: Items = False,
 ) -> pm.Model:
     """A plain `pm.Model` of one person, or of several along the dimension `id`.
 
@@ -94,10 +106,17 @@ def pymc_model(
             "correlation", the LKJ prior's eta.
         hierarchical: Draw people's coordinates from a normal population, in place of the Jeffreys prior.
         correlated: Let all of a person's coordinates correlate, not only one parameter's across conditions.
-        effects: The traits that shift each parameter, such as `{"R": ["group", "age"]}`.
+        effects: A formula such as `"mu ~ group * condition + lag"`, or a list of them, in people's traits,
+            the conditions and columns of trials. A dict such as `{"R": ["group", "age"]}` estimates each
+            trait's effect apart in each condition.
+        items: Give each item a baseline strength and an effect on the memory parameters, or on the
+            parameters in this list. The data must have been read with `item`.
     """
-    if group := _population(check_data(data), model, priors, hierarchical, correlated, effects):
-        return hierarchical_model(group, data)
+    check_data(data)
+    if hierarchical:
+        structure = hierarchy(data, model, priors, correlated, effects, items)
+        return hierarchical_model(structure, [each.rows for each in approximate(structure)])
+    _require_hierarchical(correlated, effects, items)
     whole, own = apply_priors(model, data.layout, priors)
     share = common_part(whole, data)
     counts, ids = data.counts[:, share.trees], data.ids if len(data) > 1 else None
@@ -106,14 +125,8 @@ def pymc_model(
     )
 
 
-def _population(
-    data: Data,
-    model: ModelLike,
-    priors: Mapping[str, Any] | None,
-    hierarchical: bool,
-    correlated: bool,
-    effects: Effects | None,
-) -> Population | None:
-    if not hierarchical and (correlated or effects):
-        raise RecmemError("Correlations and effects belong to a population: ask for a hierarchical model.")
-    return population(data, model, priors, correlated, effects) if hierarchical else None
+def _require_hierarchical(*options: object) -> None:
+    if any(options):
+        raise RecmemError(
+            "Correlations, effects and items belong to a population: ask for a hierarchical model."
+        )

@@ -52,9 +52,7 @@ def sample_prior(
     rng = stream(seed, _DRAWING, whole_number("piece", piece, 0))
     share = _part(model, design)
     values, quality = prior_of(share).draw(draws, rng)
-    values = share.widen(values)
-    columns = {**share.whole.reported, **{name: name for name in share.whole.criteria}}
-    frame = pd.DataFrame({name: values[at] if isinstance(at, str) else at for name, at in columns.items()})
+    frame = pd.DataFrame(share.whole.report(share.widen(values)))
     frame.attrs = quality
     return frame
 
@@ -66,6 +64,8 @@ def potential_integral(model: ModelLike, design: Design, se: float = 0.005, seed
 
 def prior_of(share: Estimable, priors: Priors = ()) -> "Prior":
     """The prior for a design. It depends on the trees' shares of the trials, and not on their number."""
+    if share.likelihood.imprecision and not priors:
+        raise RecmemError(share.likelihood.imprecision)
     common = math.gcd(*share.design.trials)
     trials = tuple(count // common for count in share.design.trials)
     return _stored(

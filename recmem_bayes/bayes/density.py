@@ -1,1 +1,0 @@
-from recmem_bayes.bayes.compile.density import density as density

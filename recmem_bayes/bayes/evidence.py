@@ -1,1 +1,0 @@
-from recmem_bayes.bayes.sampling.evidence import marginal_likelihood as marginal_likelihood

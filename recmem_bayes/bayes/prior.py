@@ -1,1 +1,0 @@
-from recmem_bayes.bayes.sampling.prior import sample_prior as sample_prior

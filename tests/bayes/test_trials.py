@@ -1,0 +1,149 @@
+"""Models of single trials, with items and covariates, on simulated experiments."""
+
+import json
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import recmem_bayes as rb
+from recmem_bayes.bayes.hierarchy.density import HierarchyDensity
+from recmem_bayes.bayes.hierarchy.structure import hierarchy
+from recmem_bayes.bayes.model.backend import without_c
+from recmem_bayes.bayes.results.pointwise import Pointwise
+from recmem_bayes.cli.main import run
+from tests.bayes.cases import UNOPTIMISED, assert_same, elpd_and_p
+
+
+def experiment(people, items, cuts=(-0.7, 0, 0.7)):
+    """Strengths drawn one by one. d′ is 0.8 higher in the young, and falls by 0.3 for each 30 of lag."""
+    rng = np.random.default_rng(1)
+    person, item = np.indices((people, items)).reshape(2, -1)
+    old = rng.permuted(np.tile(np.arange(items) % 2, (people, 1)), axis=1).ravel()
+    young, lag = person % 2, rng.integers(1, 104, len(item))
+    baseline, memory = rng.normal(0, 0.4, items), rng.normal(0, 0.6, items)
+    mu = 1.7 + rng.normal(0, 0.2, people)[person] + 0.8 * (young - 0.5) + memory[item] - (lag - 52) / 100
+    strength = baseline[item] + old * mu + rng.normal(size=len(item)) - rng.normal(0.8, 0.2, people)[person]
+    columns = {
+        "id": person,
+        "word": [f"w{at:02}" for at in item],
+        "stimulus": np.where(old, "old", "new"),
+        "rating": 1 + np.digitize(strength, cuts),
+        "lag": np.where(old, lag.astype(str), ""),
+        "group": np.where(young, "young", "older"),
+        "voice": rng.choice(list("abc"), len(item)),
+        "depth": np.where(old, rng.choice(["deep", "shallow"], len(item)), ""),
+    }
+    return pd.DataFrame(columns), memory
+
+
+@pytest.fixture(scope="module")
+def study():
+    table, memory = experiment(40, 60)
+    data = rb.read(table, item="word")
+    return rb.sample(
+        data, "evsdt", 250, hierarchical=True, items=True, effects="mu ~ group * lag", jobs=1
+    ), memory
+
+
+def test_it_recovers_items_and_effects(study):
+    summary = rb.posterior_summary(study[0], 0.99)
+    table = summary.to_frame().query("id == '(group)'").set_index("parameter")
+    group, lag, interaction = table.index[:3]
+    assert (group, lag[:16]) == ("effect[mu: group young - older]", "effect[mu: lag +")
+    truths = {
+        group: 0.8,
+        lag: -0.3,
+        interaction: 0,
+        "item_sd[baseline]": 0.4,
+        "item_sd[mu]": 0.6,
+        "mu_group": 1.7,
+    }
+    for name, truth in truths.items():
+        assert table["lower"][name] < truth < table["upper"][name] < table["lower"][name] + 0.75
+    assert table["p_positive"][lag] < 0.01 < 0.99 < table["p_positive"][group]
+    assert table["scale"]["coefficient[mu: group young - older]"] == "inverse softplus"
+    items = summary.items().sort_values("item")
+    assert np.corrcoef(items["memorability"], study[1])[0, 1] > 0.75
+    assert ((items["mu_lower"] < study[1]) & (study[1] < items["mu_upper"])).mean() > 0.93
+    assert summary.check.passed
+    assert summary.paper_table()["parameter"][0] == "mu: group young - older"
+
+
+def test_a_trials_probability_is_that_of_its_person_item_and_lag(study):
+    draw, pointwise = study[0]["posterior"].isel(chain=1, draw=7).sel(id="3"), Pointwise(study[0])
+    table = experiment(40, 60)[0]
+    lag = pd.to_numeric(table["lag"], errors="coerce")
+    own = table.assign(lag=(lag - lag.mean()) / lag.std()).query("id == 3")
+    own = own.sort_values(["stimulus", "rating"], ascending=[False, True], kind="stable")
+    baseline, memory = draw["item_effect"].sel(item=list(own["word"])).values.T
+    means = baseline + np.nan_to_num(draw["mu"].item() + memory + draw["slope"].item() * own["lag"])
+    edges = np.r_[-np.inf, draw["c"].values, np.inf]
+    chances = stats.norm.cdf(edges[own["rating"]] - means) - stats.norm.cdf(edges[own["rating"] - 1] - means)
+    np.testing.assert_allclose(pointwise.observations(3).logs[1, 7], np.log(chances))
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_file_and_loo(study, tmp_path):
+    some = study[0].sel(id=["5", "2"])
+    rb.save_posterior(some, tmp_path / "items.nc")
+    assert_same(opened := rb.load_posterior(tmp_path / "items.nc"), some)
+    ours = rb.loo(opened, jobs=1).to_frame()["elpd"]
+    assert list(ours) == pytest.approx(list(rb.loo(study[0], jobs=1).to_frame()["elpd"][[5, 2]]))
+    theirs = az.loo(opened)
+    assert elpd_and_p(theirs)[0] == pytest.approx(ours.sum(), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("model", "cuts", "effects", "item_effects"),
+    [
+        ("dpsdt", (-0.7, 0, 0.7), ["R ~ condition * log(lag)", "c ~ voice"], ("baseline", "mu", "R")),
+        ("2htm_ge", (-0.5, 0.5), None, ("baseline", "Ds", "Dn")),
+        ("uvsdt", (-0.5, 0.5), "sigma ~ lag", ("baseline", "mu")),
+    ],
+)
+def test_the_fast_density_is_the_pymc_models(model, cuts, effects, item_effects, capsys):
+    data = rb.read(experiment(4, 14, cuts)[0], item="word", condition="depth" if model == "dpsdt" else None)
+    structure = hierarchy(data, model, effects=effects, items=True)
+    assert structure.items.labels == item_effects
+    density, rng = HierarchyDensity(structure), np.random.default_rng(0)
+    with without_c():
+        built = rb.pymc_model(data, model, hierarchical=True, effects=effects, items=True)
+        point = {name: rng.normal(0, 0.3, value.shape) for name, value in built.initial_point().items()}
+        expected = built.compile_logp(mode=UNOPTIMISED)(point)
+    x = np.concatenate([point[value.name] for value in built.value_vars], axis=None)
+    (value, gradient), step = density(x), 1e-6 * rng.normal(size=len(x))
+    assert value == pytest.approx(expected, abs=1e-7)
+    assert gradient @ step == pytest.approx((density(x + step)[0] - density(x - step)[0]) / 2, rel=1e-4)
+    assert "slower" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"effects": "c ~ lag"}, "trials on which c acts have no value of 'lag'"),
+        ({"effects": "mu ~ word"}, "names the items"),
+        ({"effects": "mu ~ lag + I(2 * lag)"}, "confounded"),
+        ({"effects": "c_gap ~ voice"}, "shift the criteria together"),
+        ({"items": ["nu"]}, "no free parameter 'nu'"),
+    ],
+)
+def test_refusals(keywords, message):
+    with pytest.raises(rb.RecmemError, match=message):
+        rb.sample(rb.read(experiment(4, 14)[0], item="word"), "evsdt", hierarchical=True, **keywords)
+
+
+def test_one_command_compares_hierarchies_and_keeps_their_draws(tmp_path, capsys):
+    experiment(6, 40, (-0.5, 0.5))[0].to_csv(tmp_path / "trials.csv", index=False)
+    options = "--models evsdt,1htm --hierarchical --item word --draws 100 --leave-out people --json --jobs 1"
+    assert (
+        run(["sample", str(tmp_path / "trials.csv"), *options.split(), "--out", str(tmp_path / "fit.nc")])
+        == 0
+    )
+    printed = capsys.readouterr()
+    assert "The items (word) are added up" in printed.err
+    saved = [rb.load_posterior(tmp_path / f"fit_{name}.nc") for name in ("evsdt", "1htm")]
+    again = rb.loo(saved, "people").to_frame()["elpd"]
+    assert [row["elpd"] for row in json.loads(printed.out)] == pytest.approx(list(again))
