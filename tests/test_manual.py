@@ -20,7 +20,7 @@ PAGES = [
 SMALL = {"paper.py": ["--datasets", "50", "--levels", "2"], "mimicry_or_nml.py": ["3"]}
 EXPECTED = {
     "worked_example.py": "Best fit: uvsdt. Best by FIA: 2htm. By NML: 2htm.",
-    "experiment.py": "only R differs is best",
+    "experiment.py": "“dpsdt: only R differs” predicts these 24 people best",
 }
 
 

@@ -1,6 +1,6 @@
-"""Commands about models themselves."""
+"""Commands about models themselves, and meta-d′."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import recmem_bayes as rb
 from recmem_bayes.cli.options import (
@@ -8,6 +8,7 @@ from recmem_bayes.cli.options import (
     READING,
     RUN,
     TRIALS,
+    Files,
     ModelNames,
     Output,
     Reading,
@@ -15,6 +16,7 @@ from recmem_bayes.cli.options import (
     Run,
     Scheduler,
     Trials,
+    load,
     models_of,
     words,
 )
@@ -65,5 +67,30 @@ def complexity(
     """
     output.check(trials.like, *words(models), *restrict)
     chosen = models_of(models, restrict)
-    options: dict[str, Any] = {"se": se, "fia_se": fia_se, "method": method, "scheduler": scheduler}
-    output.show(rb.complexity(trials.design(chosen, reading), chosen or None, **options, **vars(run)))
+    design = trials.design(chosen, reading)
+    output.show(rb.complexity(design, chosen or None, se=se, fia_se=fia_se, method=method, scheduler=scheduler, **vars(run)))
+
+
+def meta_d(
+    files: Files,
+    /,
+    *,
+    intervals: bool = False,
+    level: float = 0.95,
+    pool: bool = False,
+    by: str | None = None,
+    output: Output = OUTPUT,
+    reading: Reading = READING,
+) -> None:
+    """Estimate meta-d′ and the M-ratio of each person, and of the group, from ratings.
+
+    Args:
+        files: The data: one file or several, a folder, or a pattern.
+        intervals: Add each person's intervals.
+        level: The coverage of intervals.
+        pool: Analyse the summed counts of all people.
+        by: A column of groups to keep apart.
+    """
+    output.check(files, plots=False)
+    data = load(files, reading, [])
+    output.show(rb.meta_d(data.pooled(by) if pool else data, intervals=intervals, level=level, by=None if pool else by))

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from recmem_bayes.base.arrays import Bools, Ints, frozen
-from recmem_bayes.base.errors import RecmemError, suggest
+from recmem_bayes.base.errors import RecmemError, suggest, whole_number
 from recmem_bayes.base.result import Result, Section
 from recmem_bayes.core.design import Design
 from recmem_bayes.core.layout import (
@@ -140,6 +140,8 @@ class Data(Result):
             find: "new" if the task is to find the one new item among old ones.
         """
         rows = _stacked({"counts": counts})
+        if size is not None and rows.shape[2] > whole_number("size", size, 2):
+            raise RecmemError(f"There are {rows.shape[2]} counts, but only {size} ranks.")
         return cls(
             ranking.layout(rows.shape[2] if size is None else size, rows.shape[2] - 1, find), rows, tuple(ids)
         )

@@ -18,6 +18,7 @@ from recmem_bayes.core.layout import OLD, Layout
 from recmem_bayes.core.logspace import ARRAYS, Array, Backend
 from recmem_bayes.core.model import Cells, Model
 from recmem_bayes.core.parameters import Parameter, Source, Term, as_expression, connected, value_of
+from recmem_bayes.core.restrictions import Reference
 from recmem_bayes.core.strengths import Tails, intervals
 from recmem_bayes.core.validity import imprecision
 
@@ -283,10 +284,7 @@ class Likelihood:
 
     def fixed(self, values: Mapping[str, float]) -> Likelihood:
         """This likelihood with some free parameters fixed."""
-        terms = {parameter.name: parameter.term for parameter in self.parameters}
-        quoted = {
-            name: f'{term.stem}["{term.condition}"]' if term.levels else name for name, term in terms.items()
-        }
+        quoted = {each.name: Reference(each.term.stem, each.term.condition).quoted() for each in self.parameters}
         texts = (f"{quoted[name]} = {float(value)!r}" for name, value in values.items())
         return likelihood(self.model.restrict(*texts), self.layout)
 

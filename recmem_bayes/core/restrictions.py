@@ -14,8 +14,8 @@ from recmem_bayes.core.equations import NAME, parse
 
 MAX_LENGTH = 2000
 # A condition's label may hold any character. It ends at the first ] that something else can follow, unless
-# it is in double quotes.
-_REFERENCE = re.compile(rf'({NAME})\s*\[(?:"(.+?)"|(.+?))\](?=\s*(?:$|[-+*/^=<>≤≥,;)]))')
+# it is in double quotes; a quote inside those is doubled.
+_REFERENCE = re.compile(rf'({NAME})\s*\[(?:"((?:[^"]|"")+)"|(.+?))\](?=\s*(?:$|[-+*/^=<>≤≥,;)]))')
 _RELATION = re.compile(r"(>=|<=|==|≥|≤|=|>|<)(?![^(]*\))")
 _STAND_IN = "_{}_"  # for a parameter with a condition, while the text around it is read
 
@@ -29,6 +29,11 @@ class Reference:
 
     def __str__(self) -> str:
         return f"{self.name}[{self.condition}]" if self.condition else self.name
+
+    def quoted(self) -> str:
+        """As a restriction can name it, whatever characters its condition holds."""
+        label = self.condition.replace('"', '""')
+        return f'{self.name}["{label}"]' if label else self.name
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ def parse_restriction(text: str) -> list[Restriction]:
     named: dict[str, Reference] = {}
 
     def stand_in(match: re.Match[str]) -> str:
-        reference = Reference(match[1], match[2] or match[3].strip())
+        reference = Reference(match[1], match[2].replace('""', '"') if match[2] else match[3].strip())
         word = next(
             (word for word, known in named.items() if known == reference), _STAND_IN.format(len(named))
         )

@@ -142,16 +142,21 @@ class Tape(Instructions):
         return part.derived[number]
 
     def _integral_slope(self, part: _Part, variable: int) -> int:
-        """If only the limits move, the slope is the integrand there."""
+        """By Leibniz's rule: the integrand where the limits move, and the integral of its own slope.
+
+        That last part loses precision under a very narrow density. So the sum's own slope is taken, nodes
+        included, wherever that is cheap: where the integrand is the same for all criteria.
+        """
         integrand, low, high, *marks = part.parts
-        if any(variable in each.inputs for each in (integrand, *marks)):
+        inner = 0
+        if len(self._inputs) not in integrand.inputs and any(variable in each.inputs for each in (integrand, *marks)):
             return self._integral(part, variable).slope
+        if variable in integrand.inputs:
+            first, last, *places = (Dual(self._value(each, _OUTSIDE)) for each in (low, high, *marks))
+            inner = Rule(self, lambda node: Dual(self._slope(integrand, variable, node))).between(first, last, places).value
         ends = [(sign * self._slope(end, variable, _OUTSIDE), end) for sign, end in ((-1, low), (1, high))]
-        return self.sum(
-            self.product(moved, self._value(integrand, Dual(self._value(end, _OUTSIDE))))
-            for moved, end in ends
-            if moved
-        )
+        at_ends = (self.product(moved, self._value(integrand, Dual(self._value(end, _OUTSIDE)))) for moved, end in ends if moved)
+        return self.sum([inner, *at_ends])
 
     def _integral(self, part: _Part, variable: int) -> Dual:
         """The value, and the slope in `variable` unless that is 0."""

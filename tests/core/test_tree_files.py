@@ -93,3 +93,35 @@ def test_restrictions_from_a_file_or_texts(saved):
 def test_faults_in_restrictions(text, message, saved):
     with pytest.raises(rb.RecmemError, match=f"r.txt: {message}"):
         read_restrictions(saved("r.txt", text))
+
+
+THRESHOLDS = (
+    "{first}\nTarget Hit D\nTarget Hit (1-D)*g\nTarget Miss (1-D)*(1-g)\n"
+    "Lure FA (1-D)*g\nLure CR (1-D)*(1-g)\nLure CR D\n{rest}"
+)
+YES_NO = rb.Data.binary([29], [11], [15], [25])
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "rest", "encoding"),
+    [
+        ("m.mpt", "title", "", "utf-8"),
+        ("m", "title", "", "utf-16"),
+        ("m.eqn", "6", "\nAnything may follow, as in HMMTree.\n1 2 3 4\n", "utf-8"),
+        ("m.EQN2", "6", "# Bröder & Schütz\n", "cp1252"),
+    ],
+)
+def test_a_tree_file_in_any_usual_form_fits_old_and_new_items(tmp_path, name, first, rest, encoding):
+    (tmp_path / name).write_text(THRESHOLDS.format(first=first, rest=rest), encoding)
+    assert rb.fit(YES_NO, tmp_path / name).parameters().D[0] == pytest.approx(14 / 40, abs=1e-4)
+
+
+def test_a_built_in_model_fits_a_tree_files_data_and_both_take_conditions(tmp_path):
+    (tmp_path / "m.eqn").write_text(THRESHOLDS.format(first="title", rest=""))
+    data = rb.Data.trees(tmp_path / "m.eqn", [25, 15, 29, 11])
+    assert [tree.categories for tree in data.layout.trees] == [("CR", "FA"), ("Hit", "Miss")]
+    both = rb.Data.conditions({"a": data, "b": data})
+    assert rb.fit(both, "evsdt").parameters()["mu[b]"][0] == pytest.approx(0.597760 + 0.318639, abs=1e-4)
+    assert rb.fit(both, f"{tmp_path / 'm.eqn'}: same(D)").df[0] == 1
+    with pytest.raises(rb.RecmemError, match="no bias parameter"):
+        rb.fit(rb.Data.binary([5, 8], [5, 2], [1, 4], [9, 6]), tmp_path / "m.eqn")

@@ -15,7 +15,7 @@ from scipy import integrate
 
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.core.functions import Max, Min, NormalDensity, OneMinusExp, Phi, Sign
-from recmem_bayes.core.integral import LATENT, either_side, integral, landmarks
+from recmem_bayes.core.integral import LATENT, either_side, highest, integral, landmarks, lowest
 from recmem_bayes.core.layout import NEW
 from recmem_bayes.core.parameters import Bounds
 from recmem_bayes.core.strengths import Bias, Strengths, Tails
@@ -131,16 +131,19 @@ class Ensemble(_AgainstFillers):
         return Tails(*either_side(self.density * self.leads, self.needed, self.marks))
 
     def filler(self, item: str) -> Tails:
-        """A filler wins and passes where D exceeds both Y and c + Y/k. Below Y = −c·k it always does."""
-        sure = -self.c * self.size
-        passes, fails = largest_deviation(self.fillers, self.c + LATENT / self.size)
-        marks = self.marks[:-1]  # c + Y/k moves k times more slowly than Y, and needs none of its own
-        above = (
-            Phi((sure - self.mean) / sympy.sqrt(self.variance))
-            + integral(self.density * passes, sure, self.needed, marks)
-            + integral(self.density * self.beaten, self.needed, marks=self.marks)
-        )
-        return Tails(above, integral(self.density * Max(fails - self.leads, 0), sure, self.needed, marks))
+        """A filler wins and passes where D exceeds both Y and c + Y/k. Below Y = −c·k it always does.
+
+        The rest of its wins are rejections. That difference is of terms that all shrink with its chance to win.
+        """
+        bottom, *inner, top = landmarks([self.density])
+        bottom, top = lowest([bottom, top]), highest([bottom, top])
+        sure, needed = -self.c * self.size, Min(self.needed, top)
+        start = Min(Max(sure, bottom), needed)
+        passes, _ = largest_deviation(self.fillers, self.c + LATENT / self.size)
+        marks = [*inner, self.size * (_DEVIATION_MARKS[2] - self.c)]  # c + Y/k moves k times more slowly than Y
+        wins_above, wins_below = either_side(self.density * self.beaten, self.needed, self.marks)
+        passing = Phi((sure - self.mean) / sympy.sqrt(self.variance)) + integral(self.density * passes, start, needed, marks)
+        return Tails(passing + wins_above, Max(wins_below - passing, 0))
 
 
 class Integration(_AgainstFillers):
