@@ -68,7 +68,11 @@ def complexity(
     output.check(trials.like, *words(models), *restrict)
     chosen = models_of(models, restrict)
     design = trials.design(chosen, reading)
-    output.show(rb.complexity(design, chosen or None, se=se, fia_se=fia_se, method=method, scheduler=scheduler, **vars(run)))
+    output.show(
+        rb.complexity(
+            design, chosen or None, se=se, fia_se=fia_se, method=method, scheduler=scheduler, **vars(run)
+        )
+    )
 
 
 def meta_d(
@@ -93,4 +97,8 @@ def meta_d(
     """
     output.check(files, plots=False)
     data = load(files, reading, [])
-    output.show(rb.meta_d(data.pooled(by) if pool else data, intervals=intervals, level=level, by=None if pool else by))
+    output.show(
+        rb.meta_d(
+            data.pooled(by) if pool else data, intervals=intervals, level=level, by=None if pool else by
+        )
+    )

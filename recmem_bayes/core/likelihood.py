@@ -284,7 +284,9 @@ class Likelihood:
 
     def fixed(self, values: Mapping[str, float]) -> Likelihood:
         """This likelihood with some free parameters fixed."""
-        quoted = {each.name: Reference(each.term.stem, each.term.condition).quoted() for each in self.parameters}
+        quoted = {
+            each.name: Reference(each.term.stem, each.term.condition).quoted() for each in self.parameters
+        }
         texts = (f"{quoted[name]} = {float(value)!r}" for name, value in values.items())
         return likelihood(self.model.restrict(*texts), self.layout)
 

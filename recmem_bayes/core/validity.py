@@ -1,5 +1,6 @@
 """Whether a model's equations are probabilities, and can be computed precisely, over its parameters' ranges."""
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache
 from types import SimpleNamespace
@@ -24,7 +25,8 @@ _USUAL_SIZE = 6.0
 # The check of precision: so many sets of values, with the bias at these distances from each end of its range.
 _PRECISE_POINTS = 6
 _FROM_END = (0.3, 0.1, 0.05, 0.03, 1e-3, 1e-6, 1e-9, 1e-12)
-_SMALLEST_TAIL, _TAIL_ERROR, _DIGITS = 1e-22, 1e-3, 50
+_FAR = 1e30  # where the kernels take an endless range to end
+_SMALLEST_TAIL, _TAIL_ERROR, _DIGITS = 1e-22, 1e-3, 90
 _PRECISE = Backend(
     SimpleNamespace(
         exp=mpmath.exp,
@@ -65,32 +67,44 @@ def rises(model: Model) -> bool:
 
 @lru_cache(maxsize=256)
 def imprecision(model: Model) -> str:
-    """Where a rate or its complement is lost to rounding, as set against 50-digit arithmetic; or ""."""
+    """Where a rate or its complement is lost to rounding, as set against 90-digit arithmetic; or ""."""
     if not (curve := model.curve):
         return ""
     ranges = tuple({**model.shared, **curve.lure_ranges, curve.bias: curve.bounds}.items())
     values = {name: column[:_PRECISE_POINTS] for name, column in _test_values(model).items()}
-    values[curve.bias] = inside(curve.bounds, np.array([[*_FROM_END, *(1 - np.array(_FROM_END))]]))
+    near_ends = inside(curve.bounds, np.array([*_FROM_END, *(1 - np.array(_FROM_END))]))
+    values[curve.bias] = np.append(
+        near_ends, [math.copysign(_FAR, end) for end in curve.bounds if math.isinf(end)]
+    )[None]
     for key, rate in _rates(curve).items():
         if rate.has(Quadrature):
             continue
+        tails = both_tails(rate, ranges, sympy.Symbol(curve.bias))
+        # The kernels add terms in an order of their own, so the result must not rest on one.
         ours = np.array(
-            [_on_grid(tail, values) for tail in both_tails(rate, ranges, sympy.Symbol(curve.bias))]
+            [[_on_grid(tail, values, order) for tail in tails] for order in (Evaluator, _Backwards)]
         )
         grid = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
-        for at in map(tuple, np.argwhere(ours.min(axis=0) < _TAIL_ERROR)):
+        for at in map(tuple, np.argwhere(ours.min(axis=(0, 1)) < _TAIL_ERROR)):
             with mpmath.workdps(_DIGITS):
                 exact = Evaluator(
                     {name: mpmath.mpf(array[at]) for name, array in grid.items()}, _PRECISE, capped=True
                 )(rate)
                 true = np.array([float(exact), float(1 - exact)])
-            if (abs(ours[:, at[0], at[1]] - true) > _TAIL_ERROR * true + _SMALLEST_TAIL).any():
+            if (abs(ours[..., at[0], at[1]] - true) > _TAIL_ERROR * true + _SMALLEST_TAIL).any():
                 place = ", ".join(f"{name} = {array[at]:.3g}" for name, array in grid.items())
                 return (
                     f"`{key}` loses its precision to rounding as it nears 0 or 1, for example at {place}. Write it "
                     "with Phi or logistic, and without subtracting terms that become equal."
                 )
     return ""
+
+
+class _Backwards(Evaluator):
+    """Adds the terms of each sum from the last to the first."""
+
+    def _compute(self, node: sympy.Expr) -> Floats:
+        return sum(map(self, node.args[::-1])) if node.is_Add else super()._compute(node)
 
 
 def _named_trees(form: Scales | Trees) -> dict[str, Cells]:
@@ -142,10 +156,10 @@ def _test_values(model: Model) -> dict[str, Floats]:
     return values
 
 
-def _on_grid(equation: sympy.Expr, values: Mapping[str, Floats]) -> Floats:
+def _on_grid(equation: sympy.Expr, values: Mapping[str, Floats], kind: type[Evaluator] = Evaluator) -> Floats:
     shape = np.broadcast_shapes(*(value.shape for value in values.values())) or (1, 1)
     with np.errstate(all="ignore"):
-        return np.broadcast_to(Evaluator(values, capped=True)(equation), shape)
+        return np.broadcast_to(kind(values, capped=True)(equation), shape)
 
 
 def _outside(what: str, table: Floats, values: Mapping[str, Floats]) -> str:

@@ -10,8 +10,9 @@ import sympy
 from numpy.typing import ArrayLike
 
 from recmem_bayes.base.arrays import Floats
-from recmem_bayes.core.functions import Abs, Log, Logistic, Min, Phi, Probit, Sign
+from recmem_bayes.core.functions import Abs, Log, Log1p, Logistic, Min, OneMinusExp, Phi, Probit, Sign
 from recmem_bayes.core.likelihood import Likelihood
+from recmem_bayes.core.links import LINKS
 from recmem_bayes.core.numeric import evaluate
 from recmem_bayes.core.parameters import Parameter, families
 from recmem_bayes.core.strengths import Bias
@@ -20,6 +21,7 @@ from recmem_bayes.engine.kernels.state import EDGE
 BIAS = sympy.Symbol("#bias")
 _U, _X = sympy.symbols("#u #x")
 _DISTANT = 6.0
+_LOG_SCALE = 2  # of the logarithmic map, which then has about the same middle, and ends near 46
 _TYPICAL = 1.5  # the value halfway along a half-infinite range
 
 
@@ -78,7 +80,9 @@ def unit_cube_map(likelihood: Likelihood) -> UnitCubeMap:
         # Dividing by a parameter at 0 is as good as multiplying by one at infinity.
         divides = parameter.low == 0 and sympy.Symbol(parameter.name) in divisors
         endless.append((math.isinf(hull[0]) or divides, math.isinf(hull[1])))
-        forward, backward = _unit_map(hull, [sympy.Symbol(member.name) for member in family], equations)
+        members = [sympy.Symbol(member.name) for member in family]
+        is_held_near = likelihood.has_integral and parameter.name in likelihood.shifts
+        forward, backward = _unit_map(hull, members, equations, is_held_near)
         unit = likelihood.units.get(parameter.name, sympy.S.One)
         low, high = (
             default if end in hull else float(evaluate(backward, {_X.name: end}))
@@ -125,12 +129,17 @@ def _least(values: Sequence[float | sympy.Expr]) -> sympy.Expr:
 
 
 def _unit_map(
-    bounds: tuple[float, float], symbols: Sequence[sympy.Symbol], equations: Sequence[sympy.Expr]
+    bounds: tuple[float, float],
+    symbols: Sequence[sympy.Symbol],
+    equations: Sequence[sympy.Expr],
+    is_held_near: bool,
 ) -> tuple[sympy.Expr, sympy.Expr]:
     """A rising map from [0, 1] onto a range, and its inverse.
 
     Where the equations wrap a parameter in a link or a root, as in exp(log_sigma), logistic(logit_R) or
     sqrt(variance), the map undoes it. Otherwise the likelihood would be flat over most of the cube.
+    A mean inside an integral `is_held_near` by the same logarithmic map: thousands of standard deviations out,
+    the quadrature's error would be all that is left of its information.
     """
     low, high = (int(end) if end in (0, 1) else end for end in bounds)
     if math.isfinite(low) and math.isfinite(high):
@@ -145,6 +154,10 @@ def _unit_map(
     if any(equation.has(*symbols) for equation in masked):
         wrappers = set()
     odds = _U / (1 - _U)
+    is_logarithmic = is_held_near or any(not node.is_Pow for node in wrappers)
+    step = _step(symbols, equations) if is_logarithmic else 1
+    if math.isfinite(low) and is_logarithmic:
+        return low + _LOG_SCALE * step * Log1p(odds), OneMinusExp((low - _X) / (_LOG_SCALE * step))
     if math.isfinite(low):
         power = min((abs(node.exp) for node in wrappers if node.is_Pow and node.base.is_Symbol), default=1)
         reach = (_X - low) ** power
@@ -153,9 +166,15 @@ def _unit_map(
         return high - _TYPICAL / odds, _TYPICAL / (_TYPICAL + high - _X)
     if any(isinstance(node, Phi) for node in wrappers):
         return Probit(_U), Phi(_X)
-    if any(not node.is_Pow for node in wrappers):
-        return Log(odds), Logistic(_X)
+    if is_logarithmic:
+        return step * Log(odds), Logistic(_X / step)
     return (odds - 1 / odds) / 2, Logistic(Sign(_X) * Log(Abs(_X) + sympy.sqrt(1 + _X**2)))
+
+
+def _step(symbols: Sequence[sympy.Symbol], equations: Sequence[sympy.Expr]) -> int:
+    """How far these parameters must move to move their slowest link by about 1, or else 1."""
+    slopes = (link.args[0].diff(each) for link in sympy.Tuple(*equations).atoms(*LINKS) for each in symbols)
+    return max([1, *(int(1 / abs(slope)) for slope in slopes if slope.is_Number and slope != 0)])
 
 
 def _bias_map(likelihood: Likelihood) -> tuple[sympy.Expr, sympy.Expr, dict[sympy.Expr, sympy.Expr]]:

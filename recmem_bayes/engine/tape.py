@@ -149,13 +149,23 @@ class Tape(Instructions):
         """
         integrand, low, high, *marks = part.parts
         inner = 0
-        if len(self._inputs) not in integrand.inputs and any(variable in each.inputs for each in (integrand, *marks)):
+        if len(self._inputs) not in integrand.inputs and any(
+            variable in each.inputs for each in (integrand, *marks)
+        ):
             return self._integral(part, variable).slope
         if variable in integrand.inputs:
             first, last, *places = (Dual(self._value(each, _OUTSIDE)) for each in (low, high, *marks))
-            inner = Rule(self, lambda node: Dual(self._slope(integrand, variable, node))).between(first, last, places).value
+            inner = (
+                Rule(self, lambda node: Dual(self._slope(integrand, variable, node)))
+                .between(first, last, places)
+                .value
+            )
         ends = [(sign * self._slope(end, variable, _OUTSIDE), end) for sign, end in ((-1, low), (1, high))]
-        at_ends = (self.product(moved, self._value(integrand, Dual(self._value(end, _OUTSIDE)))) for moved, end in ends if moved)
+        at_ends = (
+            self.product(moved, self._value(integrand, Dual(self._value(end, _OUTSIDE))))
+            for moved, end in ends
+            if moved
+        )
         return self.sum([inner, *at_ends])
 
     def _integral(self, part: _Part, variable: int) -> Dual:

@@ -24,8 +24,14 @@ def read_trees(text):
 
 
 CASES = {
-    "equation": ("integral(x, c, inf, dnorm(x, mu, sd=2)) + max(R, 1/3) ** 2", lambda text: parse(text, "hit")),
-    "formula": ("sigma[a] = 1 + 0.25 * mu[b]; c2 <= 3", lambda text: likelihood(rb.get_model(f"uvsdt: {text}"), LAYOUT)),
+    "equation": (
+        "integral(x, c, inf, dnorm(x, mu, sd=2)) + max(R, 1/3) ** 2",
+        lambda text: parse(text, "hit"),
+    ),
+    "formula": (
+        "sigma[a] = 1 + 0.25 * mu[b]; c2 <= 3",
+        lambda text: likelihood(rb.get_model(f"uvsdt: {text}"), LAYOUT),
+    ),
     "order": ("same(sigma); 0 < mu[a] < mu[b]", lambda text: likelihood(rb.get_model("uvsdt", text), LAYOUT)),
     "eqn": ("4\nT H d + (1-d)*g\nT M (1-d)*(1-g)\nL F g\nL C 1-g\n", read_trees),
     "mptinr": ("1-pnorm((c-mu)/s)\npnorm((c-mu)/s)\n\n# lures\n1-pnorm(c)\npnorm(c)\n", read_trees),

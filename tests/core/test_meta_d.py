@@ -38,7 +38,9 @@ def test_pooled_values_are_metadpys():
 
 def test_each_persons_value_is_the_maximum():
     data = simulated(60, 6)
-    assert rb.meta_d(data).to_frame().meta_d.tolist() == pytest.approx([*map(by_scipy, data.counts)], abs=1e-3)
+    assert rb.meta_d(data).to_frame().meta_d.tolist() == pytest.approx(
+        [*map(by_scipy, data.counts)], abs=1e-3
+    )
 
 
 def test_the_model_generates_the_ratio_that_the_two_steps_find():
@@ -48,11 +50,15 @@ def test_the_model_generates_the_ratio_that_the_two_steps_find():
 def test_intervals_cover():
     table = rb.meta_d(simulated(150, 150), intervals=True, level=0.8).to_frame()
     for name, truth in (("d_prime", 1.4), ("meta_d", 1.12), ("m_ratio", 0.8)):
-        assert ((table[f"{name}_low"] < truth) & (truth < table[f"{name}_high"])).mean() == pytest.approx(0.8, abs=0.1)
+        assert ((table[f"{name}_low"] < truth) & (truth < table[f"{name}_high"])).mean() == pytest.approx(
+            0.8, abs=0.1
+        )
 
 
 def test_sparse_data_get_a_flag_and_never_an_absurd_ratio():
-    counts = np.random.default_rng(0).poisson([[0.3, 0.3, 0.5, 1, 2, 4], [4, 2, 1, 0.5, 0.3, 0.3]], (600, 2, 6))
+    counts = np.random.default_rng(0).poisson(
+        [[0.3, 0.3, 0.5, 1, 2, 4], [4, 2, 1, 0.5, 0.3, 0.3]], (600, 2, 6)
+    )
     table = rb.meta_d(rb.Data.ratings(counts[:, 0], counts[:, 1])).to_frame()
     assert (table.m_ratio.isna() == (table["flags"] != "")).all()
     assert table.m_ratio.dropna().abs().max() < 3

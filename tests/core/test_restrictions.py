@@ -39,7 +39,9 @@ def test_a_formula_gives_the_fit_of_the_model_that_has_it_written_in():
 
     best = optimize.minimize(loss, [1.5, *CRITERIA])
     row = rb.fit(DUNN, "uvsdt: sigma = 1 + 0.25*mu", intervals=True).to_frame().iloc[0]
-    assert [row.loglik, row.mu, row.sigma, row.df] == pytest.approx([-best.fun, best.x[0], 1 + best.x[0] / 4, 4], abs=1e-3)
+    assert [row.loglik, row.mu, row.sigma, row.df] == pytest.approx(
+        [-best.fun, best.x[0], 1 + best.x[0] / 4, 4], abs=1e-3
+    )
     assert row.mu_low < row.mu < row.mu_high
 
 
@@ -76,11 +78,15 @@ def test_fractions_fixed_effects_and_long_sums_are_read():
     assert likelihood(rb.get_model("2htm_rating: g = FE"), DUNN.layout).fixed_effects == ("g",)
     hit = "Phi(" + " + ".join(["0.00125 * mu"] * 800 + ["0.01 * (0 - c)"] * 100) + ")"
     keys = rb.get_model("evsdt").definition() | {"hit": hit}
-    assert rb.fit(DUNN, rb.Model.define("long", **keys)).g2 == pytest.approx(rb.fit(DUNN, "evsdt").g2, abs=1e-5)
+    assert rb.fit(DUNN, rb.Model.define("long", **keys)).g2 == pytest.approx(
+        rb.fit(DUNN, "evsdt").g2, abs=1e-5
+    )
 
 
 @settings(max_examples=12)
-@given(st.sampled_from(["evsdt", "uvsdt", "dpsdt", "msdt0", "2htm", "gumbel_sdt"]), st.integers(3, 9), st.data())
+@given(
+    st.sampled_from(["evsdt", "uvsdt", "dpsdt", "msdt0", "2htm", "gumbel_sdt"]), st.integers(3, 9), st.data()
+)
 def test_a_restriction_that_the_best_fit_obeys_changes_nothing(name, size, choices):
     bias, is_binary = rb.get_model(name).curve.bias, choices.draw(st.booleans())
     criteria = np.linspace(-0.8, 1.8, size)
@@ -94,16 +100,23 @@ def test_a_restriction_that_the_best_fit_obeys_changes_nothing(name, size, choic
     one = choices.draw(st.sampled_from(list(values)))
     options = [f"{one} <= {values[one] + 0.01}", f"{one} >= {values[one] - 0.01}", f"{one} = {values[one]}"]
     options += [" < ".join(sorted(values, key=values.get))] * is_binary
-    assert rb.fit(data, f"{name}: {choices.draw(st.sampled_from(options))}").g2 == pytest.approx(best.g2, abs=1e-3)
+    assert rb.fit(data, f"{name}: {choices.draw(st.sampled_from(options))}").g2 == pytest.approx(
+        best.g2, abs=1e-3
+    )
 
 
 def test_ordering_five_alike_criteria_leaves_one_part_in_120():
-    free, ordered = (rb.fia(model, even(5, 50), 0.003) for model in ("evsdt", "evsdt: c1 > c2 > c3 > c4 > c5"))
+    free, ordered = (
+        rb.fia(model, even(5, 50), 0.003) for model in ("evsdt", "evsdt: c1 > c2 > c3 > c4 > c5")
+    )
     assert free.value - ordered.value == pytest.approx(math.log(120), abs=4 * math.hypot(free.se, ordered.se))
 
 
 def test_criteria_may_be_the_same_at_all_base_rates_or_shift_between_them():
-    data = exactly(BASE_RATES, [normal_cells(CRITERIA + shift, *item) for shift in (0.4, 0, -0.3) for item in ((1, 1.3), (0, 1))])
+    data = exactly(
+        BASE_RATES,
+        [normal_cells(CRITERIA + shift, *item) for shift in (0.4, 0, -0.3) for item in ((1, 1.3), (0, 1))],
+    )
     expected = {"mu": 1, "sigma": 1.3, "c_shift[0.25]": 0.4, "c_shift[0.75]": -0.3}
     expected |= {f"c{at}": value for at, value in enumerate(CRITERIA, 1)}
     assert estimates(data, "uvsdt: shift(c)") == pytest.approx(expected, abs=1e-3)
@@ -114,7 +127,9 @@ def test_criteria_may_be_the_same_at_all_base_rates_or_shift_between_them():
 
 
 def test_each_class_of_lure_has_its_own_strength():
-    old, foils, lures = (np.round(1e8 * normal_cells(CRITERIA, *item)) for item in ((1.5, 1.3), (0, 1), (0.6, 1)))
+    old, foils, lures = (
+        np.round(1e8 * normal_cells(CRITERIA, *item)) for item in ((1.5, 1.3), (0, 1), (0.6, 1))
+    )
     data = rb.Data.ratings(old, {"foil": foils, "similar": lures})
     assert estimates(data, "uvsdt")["mu_lure"] == pytest.approx(0.6, abs=1e-3)
     assert {"Dn[foil]", "Dn[similar]", "g"} <= set(estimates(data, "2htm_rating"))
@@ -139,7 +154,12 @@ def test_people_with_different_scales_get_the_numbers_that_they_would_alone(mode
 
 def test_parts_that_share_nothing_are_found():
     layout = Layout.roc(4, conditions={name: [name] for name in "abc"})
-    for model, groups in (("uvsdt", 3), ("uvsdt: mu[a] >= mu[c]", 2), ("uvsdt: same(sigma)", 1), ("uvsdt: same(c)", 1)):
+    for model, groups in (
+        ("uvsdt", 3),
+        ("uvsdt: mu[a] >= mu[c]", 2),
+        ("uvsdt: same(sigma)", 1),
+        ("uvsdt: same(c)", 1),
+    ):
         whole = likelihood(rb.get_model(model), layout)
         parts = whole.independent_parts()
         assert len(parts) == groups

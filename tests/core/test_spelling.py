@@ -51,14 +51,16 @@ def test_any_spelling_gives_the_built_in_models_numbers(spelling):
 
 
 def test_the_tails_of_every_model_that_we_know_are_precise():
-    assert not any(imprecision(model) for model in (*map(rb.get_model, rb.list_models()), *map(respelled, TEN)))
+    assert not any(
+        imprecision(model) for model in (*map(rb.get_model, rb.list_models()), *map(respelled, TEN))
+    )
 
 
 def test_a_rate_whose_tail_is_lost_can_be_fitted_but_gets_no_penalty():
     model = curve("Phi(mu - c)", "Phi(-c) + abs(c) - sqrt(c ** 2 + 1e-40)", {"c": LINE}, {"mu": HALF})
     assert rb.fit(DUNN, model).g2 == pytest.approx(rb.fit(DUNN, "evsdt").g2, abs=1e-3)
     with pytest.raises(rb.RecmemError, match="loses its precision"):
-        rb.fia(model, SIX_POINTS)
+        rb.fia(model, SIX_POINTS, 1)
 
 
 def written_uvsdt():
@@ -67,24 +69,32 @@ def written_uvsdt():
         return [f"Phi({z.format(1)})", *inner, f"1 - Phi({z.format(5)})"]
 
     trees = {"old": cells("(c{} - mu) / sigma"), "new": cells("c{}")}
-    return rb.Model.define("written", title="", shared={"mu": HALF, "sigma": HALF}, criteria={"c": LINE}, trees=trees)
+    return rb.Model.define(
+        "written", title="", shared={"mu": HALF, "sigma": HALF}, criteria={"c": LINE}, trees=trees
+    )
 
 
 def test_uvsdt_written_as_trees_is_the_built_in_model():
     model = written_uvsdt()
     ours, theirs = (rb.fit(DUNN, each).to_frame().iloc[0] for each in (model, "uvsdt"))
-    assert ours.drop(["id", "flags"]).to_dict() == pytest.approx(theirs.drop(["id", "flags"]).to_dict(), abs=1e-3)
+    assert ours.drop(["id", "flags"]).to_dict() == pytest.approx(
+        theirs.drop(["id", "flags"]).to_dict(), abs=1e-3
+    )
     assert_agree(*(rb.fia(each, SIX_POINTS, 0.002, jobs=1) for each in (model, "uvsdt")))
     assert_agree(*(rb.nml(each, SIX_POINTS, 0.02, jobs=1) for each in (model, "uvsdt")))
 
 
 def test_an_mptinr_file_with_pnorm_is_signal_detection(tmp_path):
-    trees = (f"1-pnorm((cr{k}-mu)/ss)\npnorm((cr{k}-mu)/ss)\n\n1-pnorm(cr{k})\npnorm(cr{k})\n" for k in range(1, 6))
+    trees = (
+        f"1-pnorm((cr{k}-mu)/ss)\npnorm((cr{k}-mu)/ss)\n\n1-pnorm(cr{k})\npnorm(cr{k})\n" for k in range(1, 6)
+    )
     (tmp_path / "sdt.model").write_text("\n".join(trees))
     model = rb.get_model(tmp_path / "sdt.model")
     data = rb.Data.trees(model, YES_NO.counts[0, :, ::-1].ravel())
     ours, theirs = (rb.fit(*each).to_frame().iloc[0] for each in ((data, model), (YES_NO, "uvsdt")))
-    assert [ours.g2, ours.mu, ours.ss, ours.cr4] == pytest.approx([theirs.g2, theirs.mu, theirs.sigma, theirs.c4], abs=1e-3)
+    assert [ours.g2, ours.mu, ours.ss, ours.cr4] == pytest.approx(
+        [theirs.g2, theirs.mu, theirs.sigma, theirs.c4], abs=1e-3
+    )
     assert_agree(rb.fia(model.restrict("mu >= 0"), data.design, 0.003), rb.fia("uvsdt", YES_NO.design, 0.003))
 
 
@@ -95,7 +105,9 @@ def test_an_integral_in_a_model_file_is_its_closed_form():
     values = {"mu": [1, 40, 2], "s": [0.5, 60, 1e-4], "c1": [0.2, 5, 1]}
     ours = probabilities(likelihood(model, Layout.roc(2)), values)
     wide = values | {"sigma": np.hypot(1, values["s"])}
-    assert ours == pytest.approx(probabilities(likelihood(rb.get_model("uvsdt"), Layout.roc(2)), wide), abs=1e-8)
+    assert ours == pytest.approx(
+        probabilities(likelihood(rb.get_model("uvsdt"), Layout.roc(2)), wide), abs=1e-8
+    )
 
 
 LABELS = st.text('ab/[]=<;, ()"é1', min_size=1, max_size=6).filter(lambda text: text == text.strip())
@@ -109,7 +121,10 @@ def blocks_and_classes(first, second, a, b):
 
 
 @settings(max_examples=15)
-@given(st.lists(LABELS, min_size=4, max_size=4, unique=True), st.lists(NAMES, min_size=2, max_size=2, unique=True))
+@given(
+    st.lists(LABELS, min_size=4, max_size=4, unique=True),
+    st.lists(NAMES, min_size=2, max_size=2, unique=True),
+)
 def test_renaming_labels_and_parameters_changes_no_number(labels, names):
     def numbers(labels, hit, lure):
         data = blocks_and_classes(*labels)
@@ -118,14 +133,21 @@ def test_renaming_labels_and_parameters_changes_no_number(labels, names):
         model = model.restrict(f"{hit} >= {lure}", f'{hit}["{weak}"] >= {hit}["{strong}"]')
         fitted = rb.fit(data, model)
         again = rb.simulate(model, data.design, fitted.to_frame()).counts
-        return [*fitted.g2, *fitted.parameters().iloc[0], rb.fia(model, data.design, 0.05).value, *again.ravel()]
+        return [
+            *fitted.g2,
+            *fitted.parameters().iloc[0],
+            rb.fia(model, data.design, 0.05).value,
+            *again.ravel(),
+        ]
 
     assert numbers(labels, *names) == pytest.approx(numbers("wxyz", "Ds", "Dn"), abs=1e-4)
 
 
 def test_a_slash_in_a_label_ties_no_conditions_together():
     def fitted(other):
-        data = rb.Data.conditions({"audio": DUNN, other: replace(DUNN, counts=DUNN.counts[..., [0, 1, 2, 3, 5, 4]])})
+        data = rb.Data.conditions(
+            {"audio": DUNN, other: replace(DUNN, counts=DUNN.counts[..., [0, 1, 2, 3, 5, 4]])}
+        )
         return rb.fit(data, "msdt").g2
 
     assert fitted("audio/visual") == pytest.approx(fitted("visual"), abs=1e-5)
@@ -140,4 +162,8 @@ def test_a_fits_statistics_are_never_taken_for_parameters():
 def test_the_engine_and_saved_posteriors_see_the_same_model_again():
     for model in (written_uvsdt().restrict("sigma = 1 + mu / 4"), *map(rb.get_model, rb.list_models())):
         again = rb.Model.define(model.name, **model.definition())
-        assert (again.form, again.shared, again.restrictions) == (model.form, model.shared, model.restrictions)
+        assert (again.form, again.shared, again.restrictions) == (
+            model.form,
+            model.shared,
+            model.restrictions,
+        )

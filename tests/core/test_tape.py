@@ -67,4 +67,6 @@ def test_an_integrals_slopes_follow_its_limits_and_its_integrand():
     ours = program(likelihood(model, model.trees.layout)).evaluate(np.array([[0.3, 0.6]]), [1], matrices=True)
     p = (sympy.erf(1 / (0.1 + A) / math.sqrt(2)) - sympy.erf((A - B) / (0.1 + A) / math.sqrt(2))) / 2
     value, *slopes = (float(each.subs({A: 0.3, B: 0.6})) for each in (p, p.diff(A), p.diff(B)))
-    assert ours.information[0][1] == pytest.approx(slopes[1] * np.array(slopes) / (value * (1 - value)), rel=1e-6)
+    assert ours.information[0][1] == pytest.approx(
+        slopes[1] * np.array(slopes) / (value * (1 - value)), rel=1e-6
+    )

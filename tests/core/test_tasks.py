@@ -20,7 +20,9 @@ from tests.respelled import respelled
 # Lange and Berry; Arnold et al. (2013); Palmer et al. (2013).
 RANKS = rb.Data.ranking([1801, 488, 407, 304])
 LINEUPS = rb.Data.lineups(
-    6, {"suspect": [81, 122, 74], "filler": [21, 15, 6], "reject": 128}, {"filler": [78, 34, 14], "reject": 317}
+    6,
+    {"suspect": [81, 122, 74], "filler": [21, 15, 6], "reject": 128},
+    {"filler": [78, 34, 14], "reject": 317},
 )
 JUDGMENTS = rb.Data.remember_know(
     old={"new": [290], "know": [122, 106, 101, 92, 59], "remember": [26, 38, 61, 109, 433]},
@@ -30,8 +32,13 @@ SOURCE_RATINGS = rb.Data.source_ratings([149, 419, 491, 414, 567, 925], [883, 49
 SOURCES = rb.Data.source([168, 67, 149], [90, 124, 170], [154, 104, 510])
 DELAYS = rb.Data.conditions(
     {
-        delay: rb.Data.lineups(8, *(dict(zip(("suspect", "filler", "reject"), row, strict=True)) for row in rows))
-        for delay, rows in {"short": ([144, 48, 49], [10, 81, 140]), "long": ([109, 50, 56], [14, 82, 125])}.items()
+        delay: rb.Data.lineups(
+            8, *(dict(zip(("suspect", "filler", "reject"), row, strict=True)) for row in rows)
+        )
+        for delay, rows in {
+            "short": ([144, 48, 49], [10, 81, 140]),
+            "long": ([109, 50, 56], [14, 82, 125]),
+        }.items()
     }
 )
 TRIALS = 4_000_000  # a share's standard error is at most 0.00025
@@ -72,7 +79,9 @@ def shares(categories, count):
     return np.bincount(categories, minlength=count) / len(categories)
 
 
-@pytest.mark.parametrize(("mu", "sigma", "size"), [(1, 1, 8), (0.5, 1e-3, 5), (2, 8, 4), (30, 100, 8), (5, 0.3, 2)])
+@pytest.mark.parametrize(
+    ("mu", "sigma", "size"), [(1, 1, 8), (0.5, 1e-3, 5), (2, 8, 4), (30, 100, 8), (5, 0.3, 2)]
+)
 def test_ranks_are_accurate_however_unequal_the_variances(mu, sigma, size):
     def rank(i):
         def integrand(x):
@@ -103,7 +112,9 @@ def test_partial_ranks_add_up_and_finding_the_new_item_is_the_mirror_image():
     random = np.random.default_rng(0)
     old = random.normal(0.7, 1, (TRIALS, 2)) + 100 * (random.random((TRIALS, 2)) < 0.3)
     ranks = (old < random.normal(size=(TRIALS, 1))).sum(axis=1)
-    assert cells("dpsdt", rb.Design.ranking(3, 1, find="new"), mu=0.7, R=0.3)[0] == pytest.approx(shares(ranks, 3), abs=1e-3)
+    assert cells("dpsdt", rb.Design.ranking(3, 1, find="new"), mu=0.7, R=0.3)[0] == pytest.approx(
+        shares(ranks, 3), abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("model", ["dpsdt_source", "gumbel_sdt"])
@@ -134,16 +145,22 @@ def test_two_alternatives_with_confidence_cut_the_difference(model):
 )
 def test_lineups_match_simulated_witnesses(model, size, values, criteria):
     random, b = np.random.default_rng(2), values.get("b", 0)
-    ours = cells(model, rb.Design.lineups(size, 2, 1, 1, designated=True), mu=1.3, criteria=criteria, **values)
+    ours = cells(
+        model, rb.Design.lineups(size, 2, 1, 1, designated=True), mu=1.3, criteria=criteria, **values
+    )
     for predicted, is_present in zip(ours, (True, False), strict=True):
         faces = random.standard_normal((size, TRIALS), np.float32) * math.sqrt(1 - b**2)
         if is_present:
-            faces[0] = 1.3 + values.get("sigma", 1) * faces[0] + 100 * (random.random(TRIALS) < values.get("R", 0))
+            faces[0] = (
+                1.3 + values.get("sigma", 1) * faces[0] + 100 * (random.random(TRIALS) < values.get("R", 0))
+            )
         else:
             faces[0] += values.get("mu_lure", 0)
         faces += b * random.standard_normal(TRIALS, np.float32)
         best = faces.max(axis=0)
-        decision = {"ensemble_uv": best - faces.mean(axis=0), "integration_uv": faces.sum(axis=0)}.get(model, best)
+        decision = {"ensemble_uv": best - faces.mean(axis=0), "integration_uv": faces.sum(axis=0)}.get(
+            model, best
+        )
         confidence = np.digitize(decision, criteria)
         category = confidence + 2 * (size > 1) * (confidence > 0) * (faces[0] == best)
         assert predicted == pytest.approx(shares(category, len(predicted)), abs=1e-3)
@@ -172,15 +189,24 @@ def test_remember_know_matches_its_process(model):
         remember = strength > random.normal(1.2, 0.5, TRIALS)
     else:
         values, recollected = {"R": 0.3, "f": 0.1}, random.random(TRIALS) < 0.3
-        strength, remember = random.normal(1, 1, TRIALS) + 100 * recollected, recollected | (random.random(TRIALS) < 0.1)
-    old, _ = cells(model, rb.Design.remember_know(1, 1, new_ratings=2, old_ratings=2), mu=1, criteria=criteria, **values)
+        strength, remember = (
+            random.normal(1, 1, TRIALS) + 100 * recollected,
+            recollected | (random.random(TRIALS) < 0.1),
+        )
+    old, _ = cells(
+        model, rb.Design.remember_know(1, 1, new_ratings=2, old_ratings=2), mu=1, criteria=criteria, **values
+    )
     rating = np.digitize(strength, criteria)
     assert old == pytest.approx(shares(rating + 2 * (rating > 1) * remember, 6), abs=1e-3)
 
 
 def test_without_ratings_remember_is_a_second_criterion():
-    data = rb.Data.remember_know({"new": 20, "know": 30, "remember": 50}, {"new": 70, "know": 25, "remember": 5})
-    assert rb.fit(data, "evsdt").g2 == pytest.approx(rb.fit(rb.Data.ratings([20, 30, 50], [70, 25, 5]), "evsdt").g2)
+    data = rb.Data.remember_know(
+        {"new": 20, "know": 30, "remember": 50}, {"new": 70, "know": 25, "remember": 5}
+    )
+    assert rb.fit(data, "evsdt").g2 == pytest.approx(
+        rb.fit(rb.Data.ratings([20, 30, 50], [70, 25, 5]), "evsdt").g2
+    )
 
 
 def test_a_joint_fit_shares_its_memory_parameters():
@@ -189,7 +215,11 @@ def test_a_joint_fit_shares_its_memory_parameters():
 
     def loss(mu):
         correct = integrate.quad(lambda x: stats.norm.pdf(x - mu) * stats.norm.cdf(x) ** 2, -9, 12)[0]
-        return -rb.fit(DUNN, f"evsdt: mu = {mu}").loglik[0] - 700 * math.log(correct) - 300 * math.log(1 - correct)
+        return (
+            -rb.fit(DUNN, f"evsdt: mu = {mu}").loglik[0]
+            - 700 * math.log(correct)
+            - 300 * math.log(1 - correct)
+        )
 
     best = optimize.minimize_scalar(loss, bracket=(1.2, 1.4), tol=1e-4)
     assert (ours.mu, ours.loglik, ours.df) == pytest.approx((best.x, -best.fun, 5), abs=1e-3)
@@ -217,11 +247,16 @@ TINY = [
 ]
 
 
-@pytest.mark.parametrize(("model", "design"), TINY, ids=lambda value: getattr(getattr(value, "layout", ""), "task", value))
+@pytest.mark.parametrize(
+    ("model", "design"), TINY, ids=lambda value: getattr(getattr(value, "layout", ""), "task", value)
+)
 def test_nml_matches_a_sum_over_every_data_set(model, design):
     layout = design.layout
     trees = [
-        [np.bincount(picks, minlength=layout.width) for picks in itertools.combinations_with_replacement(range(width), n)]
+        [
+            np.bincount(picks, minlength=layout.width)
+            for picks in itertools.combinations_with_replacement(range(width), n)
+        ]
         for width, n in zip(layout.cells.sum(axis=1), design.trials, strict=True)
     ]
     counts = np.array(list(itertools.product(*trees)))
@@ -231,16 +266,24 @@ def test_nml_matches_a_sum_over_every_data_set(model, design):
     assert sampled.value == pytest.approx(exact, abs=4 * sampled.se)
 
 
-@pytest.mark.parametrize(("model", "design"), TINY, ids=lambda value: getattr(getattr(value, "layout", ""), "task", value))
+@pytest.mark.parametrize(
+    ("model", "design"), TINY, ids=lambda value: getattr(getattr(value, "layout", ""), "task", value)
+)
 def test_the_jeffreys_determinant_is_that_of_the_cells(model, design):
     applied = likelihood(rb.get_model(model), design.layout)
     point = {name: values[0] for name, values in usual_values(applied.parameters, 1).items()}
     real, p = design.layout.cells, probabilities(applied, point)
     slopes = [
-        (probabilities(applied, point | {name: value + 1e-5}) - probabilities(applied, point | {name: value - 1e-5})) / 2e-5
+        (
+            probabilities(applied, point | {name: value + 1e-5})
+            - probabilities(applied, point | {name: value - 1e-5})
+        )
+        / 2e-5
         for name, value in point.items()
     ]
-    rows = np.array([(slope * np.sqrt(np.array(design.trials) / design.total)[:, None])[real] for slope in slopes])
+    rows = np.array(
+        [(slope * np.sqrt(np.array(design.trials) / design.total)[:, None])[real] for slope in slopes]
+    )
     expected = np.linalg.slogdet(rows / p[real] @ rows.T)[1]
     assert log_det_information(applied, point, design.trials) == pytest.approx(expected, abs=1e-5)
     assert np.exp(log_probabilities(applied, point)) == pytest.approx(p, abs=1e-8)
@@ -262,8 +305,16 @@ def test_each_task_has_default_models_and_says_what_it_cannot_identify():
     [
         (lambda: rb.Data.ranking([1] * 9), "from 2 to 8"),
         (lambda: rb.Data.ranking([1, 2, 3, 4], size=3), "4 counts"),
-        (lambda: rb.Data.lineups(6, {"suspect": [1, 2], "reject": 3}, {"filler": [1, 2], "reject": 3}), "'filler'"),
-        (lambda: rb.Data.lineups(2, {"suspect": [1, 2], "filler": [1], "reject": 3}, {"filler": [1, 2], "reject": 3}), "shape"),
+        (
+            lambda: rb.Data.lineups(6, {"suspect": [1, 2], "reject": 3}, {"filler": [1, 2], "reject": 3}),
+            "'filler'",
+        ),
+        (
+            lambda: rb.Data.lineups(
+                2, {"suspect": [1, 2], "filler": [1], "reject": 3}, {"filler": [1, 2], "reject": 3}
+            ),
+            "shape",
+        ),
         (lambda: rb.Data.joint(DUNN, DUNN), "twice"),
     ],
 )

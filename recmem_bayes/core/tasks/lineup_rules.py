@@ -140,9 +140,14 @@ class Ensemble(_AgainstFillers):
         sure, needed = -self.c * self.size, Min(self.needed, top)
         start = Min(Max(sure, bottom), needed)
         passes, _ = largest_deviation(self.fillers, self.c + LATENT / self.size)
-        marks = [*inner, self.size * (_DEVIATION_MARKS[2] - self.c)]  # c + Y/k moves k times more slowly than Y
+        marks = [
+            *inner,
+            self.size * (_DEVIATION_MARKS[2] - self.c),
+        ]  # c + Y/k moves k times more slowly than Y
         wins_above, wins_below = either_side(self.density * self.beaten, self.needed, self.marks)
-        passing = Phi((sure - self.mean) / sympy.sqrt(self.variance)) + integral(self.density * passes, start, needed, marks)
+        passing = Phi((sure - self.mean) / sympy.sqrt(self.variance)) + integral(
+            self.density * passes, start, needed, marks
+        )
         return Tails(passing + wins_above, Max(wins_below - passing, 0))
 
 
