@@ -92,7 +92,7 @@ def tree_arguments(model, layout):
     """A threshold model of a binary design as MPTinR's arguments, with "new" before "old" in each tree."""
     applied = likelihood(model, layout)
     trees = []
-    for chain in applied.chains:
+    for chain in applied.criterion_sets:
         for tree in chain.trees:
             guess, rate = chain.criteria[0], str(applied.rate(tree))
             detect = re.search(r"D\w?", rate)
@@ -101,7 +101,7 @@ def tree_arguments(model, layout):
             if detect:
                 cells[layout.trees[tree].stimulus == "old"] += f"+{detect[0]}"
             trees.append("\n".join(cells))
-    orders = [f'"{parameter.name} < {larger}"' for parameter in applied.shared for larger in parameter.below]
+    orders = [f'"{parameter.name} < {larger}"' for parameter in applied.shared for larger in parameter.upper_neighbours]
     return _connection(trees) + (f", list({', '.join(orders)})" if orders else "")
 
 
@@ -111,13 +111,13 @@ def curve_call(model, layout):
     bounds = {parameter.name: (parameter.low, parameter.high) for parameter in applied.shared}
     shares = {}
     for parameter in applied.shared:
-        if parameter.below:
+        if parameter.upper_neighbours:
             own = sympy.Symbol(parameter.name)
-            shares[own], bounds[parameter.name] = own * sympy.Symbol(parameter.below[0]), (0, 1)
+            shares[own], bounds[parameter.name] = own * sympy.Symbol(parameter.upper_neighbours[0]), (0, 1)
     if "sigma" in bounds:
         bounds["sigma"] = (max(bounds["sigma"][0], 0.001), np.inf)
     trees = []
-    for chain in applied.chains:
+    for chain in applied.criterion_sets:
         bounds |= {name: (0 if index else -np.inf, np.inf) for index, name in enumerate(chain.criteria)}
         places = np.cumsum([sympy.Symbol(name) for name in chain.criteria])
         for tree in chain.trees:

@@ -5,6 +5,7 @@ import numpy as np
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.engine.program import Program
 from recmem_bayes.engine.search import Effort, Explorer, Maxima, Search, unusual_g2
+from recmem_bayes.engine.structure import blocks, joined
 
 SAME = 1e-4  # statistics closer than this are equal: the fits are no more exact
 
@@ -19,8 +20,18 @@ def draw_counts(
 
 def refit(compiled: Program, counts: Ints, x: Floats, bias: Floats) -> Maxima:
     """Fit data sets that were all simulated at one point, which serves as a further start."""
+    found = [
+        _refit_block(each.program, each.counts(counts), x[each.axes], bias[each.criteria])
+        for each in blocks(compiled)
+    ]
+    return joined(compiled, found)
+
+
+def _refit_block(compiled: Program, counts: Floats | Ints, x: Floats, bias: Floats) -> Maxima:
     effort = Effort.thorough(compiled)
-    effort = effort._replace(starts=min(effort.starts, 4), poor=unusual_g2(compiled))
+    effort = effort._replace(
+        starts=effort.starts if compiled.has_corners else min(effort.starts, 4), poor=unusual_g2(compiled)
+    )
     search = Search(compiled, counts, effort.tolerance)
     Explorer(search, effort).run()
     start = x.copy()

@@ -14,6 +14,8 @@ from recmem_bayes.engine.search import Maxima
 
 _ON_FACE = 1e-6  # the distance from a face of the cube at which a coordinate counts as on it
 _ON_END = 1e-9  # the same for a criterion's position
+_HEADING_OUT = 0.3  # the distance from an endless face within which the face itself is tried
+_LEAST_EIGENVALUE = 1e-7  # of the information as correlations, for parameters that the data identify
 _HUGE = 40.0  # a bias coordinate that has only followed a shared parameter towards infinity
 
 
@@ -54,12 +56,18 @@ def estimate(compiled: Program, counts: Ints, maxima: Maxima) -> Estimates:
     on_face &= ~absent
     # A coordinate at infinity, or one that no parameter depends on there, has no information to lack.
     excused = absent | np.hstack([tied, _endless(compiled, x)])
-    for axis in range(n, compiled.size):
-        low, high = (np.where(np.arange(compiled.size) == axis, share, x) for share in (0.25, 0.75))
-        same = parameter_values(compiled, low, bias) == parameter_values(compiled, high, bias)
-        excused[:, axis] |= same.all(axis=1)
+    if len(rows := np.flatnonzero(on_face[:, n:].any(axis=1))):
+        excused[rows, n:] |= _without_effect(compiled, x[rows, n:])
     identified = _full_rank(there.information, excused)
     return Estimates(*maxima, there.probabilities, values, on_face.any(axis=1), identified)
+
+
+def _without_effect(compiled: Program, shared: Floats) -> Bools:
+    """Which shared coordinates move no parameter, as the share that a smaller one takes of 0 does not."""
+    moving = np.eye(shared.shape[1], dtype=bool)
+    moved = np.where(moving, np.array([0.25, 0.75])[:, None, None, None], shared[:, None])
+    low, high = np.nan_to_num(np.stack(list(compiled.coordinates.values(moved).values()), axis=-1))
+    return (low == high).all(axis=2)
 
 
 def on_faces(compiled: Program, x: Floats, bias: Floats) -> tuple[Floats, Floats]:
@@ -83,7 +91,8 @@ def absent_parameters(compiled: Program, trials: Ints) -> Bools:
     """For each data set, the free parameters of levels, conditions or trees in which it has no trials."""
     whole = compiled.likelihood
     absent = np.zeros((len(trials), compiled.size), dtype=bool)
-    gappy = np.flatnonzero(~trials.all(axis=1))
+    if not len(gappy := np.flatnonzero(~trials.all(axis=1))):
+        return absent
     for used in np.unique(trials[gappy] > 0, axis=0):
         part = Design(whole.layout, tuple(used)).without_empty_levels() if used.any() else None
         present = likelihood(whole.model, part.layout).free if part else ()
@@ -99,9 +108,10 @@ def _endless(compiled: Program, x: Floats) -> Bools:
 def _towards_infinity(compiled: Program, counts: Ints, maxima: Maxima) -> Maxima:
     """Move a parameter to infinity, or a divisor to 0, where the fit is as good: climbs stop on the flat."""
     x, bias, loglik = maxima.x.copy(), maxima.bias.copy(), maxima.loglik.copy()
-    for index, face in np.argwhere(compiled.coordinates.endless):
+    for index, face in np.argwhere(compiled.endless):
         axis = compiled.criteria + index
-        rows = np.flatnonzero(np.abs(x[:, axis] - face) < 0.3)
+        if not len(rows := np.flatnonzero(np.abs(x[:, axis] - face) < _HEADING_OUT)):
+            continue
         moved = x[rows]
         moved[:, axis] = abs(face - EDGE)
         there = compiled.evaluate(moved, bias=bias[rows])
@@ -113,5 +123,8 @@ def _towards_infinity(compiled: Program, counts: Ints, maxima: Maxima) -> Maxima
 
 def _full_rank(information: Floats, excused: Bools) -> Bools:
     scale = np.where(excused, np.inf, np.sqrt(np.maximum(information.diagonal(axis1=1, axis2=2), 1)))
-    scaled = np.nan_to_num(np.tril(information) / scale[:, :, None] / scale[:, None, :])
-    return np.linalg.eigvalsh(scaled + excused[:, :, None] * np.eye(excused.shape[1]))[:, 0] > 1e-7
+    scaled = information / scale[:, :, None] / scale[:, None, :]
+    scaled[~np.isfinite(scaled)] = 0
+    return (
+        np.linalg.eigvalsh(scaled + excused[:, :, None] * np.eye(excused.shape[1]))[:, 0] > _LEAST_EIGENVALUE
+    )

@@ -1,19 +1,20 @@
 """Maximum-likelihood fits of one model to each person."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import special
 
 from recmem_bayes.base.arrays import Floats, Ints, frozen
 from recmem_bayes.base.errors import RecmemError, number, whole_number
 from recmem_bayes.base.parallel import tracked
-from recmem_bayes.base.result import Result, Table
+from recmem_bayes.base.result import Result, Section
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.data import Data, check_data
 from recmem_bayes.core.design import Design
@@ -23,8 +24,10 @@ from recmem_bayes.engine.bootstrap import draw_counts, refit, tail_share
 from recmem_bayes.engine.estimates import Estimates, estimate
 from recmem_bayes.engine.identify import why_unidentified
 from recmem_bayes.engine.intervals import profile_limits
-from recmem_bayes.engine.maximum import maximise, saturated_loglik
+from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.engine.program import Program, program
+from recmem_bayes.engine.search import saturated_loglik
+from recmem_bayes.engine.summary import INFINITE_REMARK, group_table
 
 AT_BOUND, UNIDENTIFIED, UNCONVERGED = "at a bound", "not identified by these data", "did not converge"
 FLAGS = {
@@ -37,8 +40,21 @@ FLAGS = {
 }
 BOOTSTRAP_SAMPLES = 1000
 _STATISTICS = ("id", "loglik", "g2", "df", "p", "p_boot", "p_boot_se", "aic", "bic", "flags")
-_PIECE = 256
+_PIECE, _PROFILE_PIECE = 512, 64  # people
+_LIMITS = ("_low", "_high")
 _BOOTSTRAP_STREAM = 5
+
+
+class Settings(NamedTuple):
+    """The arguments of `fit` that intervals and `p_boot` came from. `intervals` names the method, if any."""
+
+    intervals: str = ""
+    level: float = 0.95
+    samples: int = BOOTSTRAP_SAMPLES
+    seed: int = 0
+
+
+_NO_SETTINGS = Settings()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +64,6 @@ class Fit(Result):
     Attributes:
         limits: If intervals were asked for, their ends, (person, free parameter, side).
         p_boot: If asked for, the bootstrap p-values of G², and their standard errors.
-        settings: The arguments that the intervals and `p_boot` came from.
     """
 
     data: Data
@@ -56,7 +71,7 @@ class Fit(Result):
     estimates: Estimates
     limits: Floats | None = None
     p_boot: tuple[Floats, Floats] | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Settings = _NO_SETTINGS
 
     @property
     def model(self) -> str:
@@ -131,15 +146,48 @@ class Fit(Result):
         """The estimates under the model's own names, fixed parameters included."""
         return pd.DataFrame(self._reported(self.estimates.values))
 
+    def summary(self, by: str | None = None) -> pd.DataFrame:
+        """The group's estimates: a row per parameter and condition, with the mean, SD, standard error of the
+        mean, median and quartiles over people. People whose data cannot be used are left out.
+
+        Args:
+            by: A trait of the people, such as their experiment or group, to summarise each value of.
+        """
+        usable = ~np.isin(np.arange(len(self.data)), list(self.data.unusable()))
+        labels = np.array(("",) * len(self.data) if by is None else self.data.trait(by))
+        groups = {label: usable & (labels == label) for label in dict.fromkeys(labels.tolist())}
+        values = self._reported(self.estimates.values)
+        estimates = {
+            term: values[str(term)]
+            for term, source in self.likelihood.columns
+            if not isinstance(source, float)
+        }
+        return group_table(estimates, groups, by)
+
+    def sections(self) -> list[Section]:
+        if len(self.data) == 1:
+            return [("", self.to_frame())]
+        return [("", self.to_frame()), (f"The group's estimates under {self.model}", self.summary())]
+
+    def paper_table(self) -> pd.DataFrame:
+        if len(self.data) == 1:
+            return self.to_frame()
+        return self.summary().drop(columns=["se", "q1", "q3"])
+
     def to_frame(self) -> pd.DataFrame:
-        columns: dict[str, Any] = {"id": self.data.ids, "loglik": self.loglik, "g2": self.g2, "df": self.df}
+        columns: dict[str, object] = {
+            "id": self.data.ids,
+            "loglik": self.loglik,
+            "g2": self.g2,
+            "df": self.df,
+        }
         columns["p"] = self.p
         if self.p_boot:
             columns["p_boot"], columns["p_boot_se"] = self.p_boot
         columns |= {"aic": self.aic, "bic": self.bic}
         tables = {"": self.estimates.values}
         if self.limits is not None:
-            tables |= {"_low": self.limits[..., 0], "_high": self.limits[..., 1]}
+            tables |= dict(zip(_LIMITS, np.moveaxis(self.limits, 2, 0), strict=True))
         reported = {ending: self._reported(table) for ending, table in tables.items()}
         for name, heading in headings(list(reported[""])).items():
             # The limits of a formula are not that formula of its parameters' limits.
@@ -150,32 +198,66 @@ class Fit(Result):
     def remarks(self) -> list[str]:
         remarks = explain_flags(self.flags)
         if self.limits is not None:
-            remarks.insert(
-                0, f"Intervals: {100 * self.settings['level']:.4g}%, by {self.settings['intervals']}."
-            )
+            remarks.insert(0, f"Intervals: {100 * self.settings.level:.4g}%, by {self.settings.intervals}.")
         if self.p_boot is None and np.isnan(self.p[self.df > 0]).any():
             remarks.append("p is left out where counts are too sparse for χ²; ask for p_boot there.")
+        if len(self.data) > 1 and np.isinf(self.estimates.values).any():
+            remarks.append(INFINITE_REMARK)
         return remarks
 
     def _reported(self, table: Floats) -> dict[str, Floats]:
         return self.likelihood.report(dict(zip(self.likelihood.free, table.T, strict=True)))
 
 
-def stacked(fits: Sequence[Fit]) -> Table:
-    """Several models' fits as one table, with a row per model and person."""
-    frame = pd.concat([each.to_frame() for each in fits], keys=[each.model for each in fits], names=["model"])
-    frame["flags"] = frame.pop("flags")
-    remarks = dict.fromkeys(remark for each in fits for remark in each.remarks())
-    return Table(frame.reset_index(level=0).reset_index(drop=True), tuple(remarks))
+@dataclass(frozen=True, eq=False, repr=False)
+class Fits(Result):
+    """Several models' fits of the same people, with a row per model and person."""
+
+    fits: tuple[Fit, ...]
+
+    def to_frame(self) -> pd.DataFrame:
+        frame = self._by_model(Fit.to_frame)
+        frame["flags"] = frame.pop("flags")
+        return frame
+
+    def summary(self, by: str | None = None) -> pd.DataFrame:
+        """Each model's `Fit.summary`."""
+        return self._by_model(lambda each: each.summary(by))
+
+    def sections(self) -> list[Section]:
+        return [("", self.to_frame())] + [section for each in self.fits for section in each.sections()[1:]]
+
+    def paper_table(self) -> pd.DataFrame:
+        return self._by_model(Fit.paper_table)
+
+    def remarks(self) -> list[str]:
+        return list(dict.fromkeys(remark for each in self.fits for remark in each.remarks()))
+
+    def _by_model(self, table: Callable[[Fit], pd.DataFrame]) -> pd.DataFrame:
+        frame = pd.concat(map(table, self.fits), keys=[each.model for each in self.fits], names=["model"])
+        return frame.reset_index(level=0).reset_index(drop=True)
+
+
+def stacked(fits: Sequence[Fit]) -> Fits:
+    """Several models' fits as one result."""
+    return Fits(tuple(fits))
 
 
 def headings(names: Sequence[str]) -> dict[str, str]:
-    """Parameters' column names. Where one is a statistic's, as g2 is, they become g_1, g_2, … or p_."""
+    """Parameters' column names. Where one is a statistic's, as g2 is, they become g_1, g_2, … or p_.
+
+    One that is another's limit, as a_low is beside a, gets underscores until it is no column's name.
+    """
     stems = {name.rstrip("0123456789") for name in names if name in _STATISTICS}
-    return {
-        name: re.sub(r"(\d*)$", r"_\1", name, count=1) if name.rstrip("0123456789") in stems else name
-        for name in names
-    }
+    found: dict[str, str] = {}
+    taken = set(_STATISTICS)
+    for name in sorted(names, key=len):
+        heading = re.sub(r"(\d*)$", r"_\1", name, count=1) if name.rstrip("0123456789") in stems else name
+        while not taken.isdisjoint(heading + ending for ending in ("", *_LIMITS)):
+            heading += "_"
+        found[name] = heading
+        taken.update(heading + ending for ending in ("", *_LIMITS))
+    return {name: found[name] for name in names}
 
 
 def explain_flags(flags: Sequence[str]) -> list[str]:
@@ -206,9 +288,10 @@ def fit(
     """
     if intervals not in (False, True, "profile", "bootstrap"):
         raise RecmemError(f'intervals must be "profile" or "bootstrap", not {intervals!r}.')
-    method = intervals if isinstance(intervals, str) or not intervals else "profile"
-    settings = {"intervals": method, "level": number("level", level, 0.01, 0.9999), "seed": seed}
-    settings["samples"] = whole_number("samples", samples, 20, 1_000_000)
+    method = "profile" if intervals is True else intervals or ""
+    settings = Settings(
+        method, number("level", level, 0.01, 0.9999), whole_number("samples", samples, 20, 1_000_000), seed
+    )
     compiled = program_for(check_data(data), model)
     result = replace(fit_all(data, [compiled], jobs)[0], settings=settings)
     if method == "profile":
@@ -219,7 +302,9 @@ def fit(
             low, high = np.roll(limits, -compiled.criteria, axis=1).transpose(2, 0, 1)
             return (np.dstack([np.minimum(low, fitted.values), np.maximum(high, fitted.values)]),)
 
-        result = replace(result, limits=in_pieces(profile, len(data), 64, jobs, "Profile intervals")[0])
+        result = replace(
+            result, limits=in_pieces(profile, len(data), _PROFILE_PIECE, jobs, "Profile intervals")[0]
+        )
     if p_boot or method == "bootstrap":
 
         def bootstrap(rows: slice) -> tuple[Floats, Floats, Floats]:
@@ -245,7 +330,7 @@ def program_for(data: Data, model: ModelLike) -> Program:
 def fit_all(data: Data, programs: Sequence[Program], jobs: int | None) -> list[Fit]:
     """Fit several models. Where they contain the same smaller model, it is fitted once."""
 
-    def work(rows: slice) -> list[Any]:
+    def work(rows: slice) -> list[NDArray]:
         pairs = zip(programs, maximise(programs, data.counts[rows]), strict=True)
         return [
             array for compiled, maxima in pairs for array in estimate(compiled, data.counts[rows], maxima)
@@ -258,8 +343,8 @@ def fit_all(data: Data, programs: Sequence[Program], jobs: int | None) -> list[F
 
 
 def in_pieces(
-    work: Callable[[slice], Sequence[Any]], rows: int, size: int, jobs: int | None, label: str
-) -> list[Any]:
+    work: Callable[[slice], Sequence[NDArray]], rows: int, size: int, jobs: int | None, label: str
+) -> list[NDArray]:
     """The arrays that `work` returns for each slice of rows, joined."""
     slices = [(slice(start, start + size),) for start in range(0, rows, size)]
     return [
@@ -269,9 +354,9 @@ def in_pieces(
 
 def _bootstrap(result: Fit, person: int, with_limits: bool) -> tuple[Floats, Floats, Floats]:
     compiled, settings, fitted = program(result.likelihood), result.settings, result.estimates
-    random = compiled.stream(settings["seed"], _BOOTSTRAP_STREAM, person)
+    random = compiled.stream(settings.seed, _BOOTSTRAP_STREAM, person)
     observed = result.data.counts[person]
-    counts = draw_counts(fitted.probabilities[person], observed.sum(axis=1), random, settings["samples"])
+    counts = draw_counts(fitted.probabilities[person], observed.sum(axis=1), random, settings.samples)
     maxima = refit(compiled, counts, fitted.x[person], fitted.bias[person])
     g2 = 2 * (saturated_loglik(observed[None]) - fitted.loglik[person])
     p, se = tail_share(g2, 2 * (saturated_loglik(counts) - maxima.loglik)[None])
@@ -279,5 +364,5 @@ def _bootstrap(result: Fit, person: int, with_limits: bool) -> tuple[Floats, Flo
         return p, se, np.empty((0, compiled.size, 2))
     # Order statistics, unlike interpolated quantiles, survive infinite estimates.
     values = np.sort(estimate(compiled, counts, maxima).values, axis=0)
-    rank = int((1 - settings["level"]) / 2 * len(values))
+    rank = int((1 - settings.level) / 2 * len(values))
     return p, se, values[[rank, -1 - rank]].T[None]

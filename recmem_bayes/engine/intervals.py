@@ -16,6 +16,7 @@ from recmem_bayes.engine.coordinates import BIAS
 from recmem_bayes.engine.kernels.climb import HEIGHT
 from recmem_bayes.engine.program import Program
 from recmem_bayes.engine.search import Effort, Explorer, Maxima, Search
+from recmem_bayes.engine.structure import blocks
 
 _ENDLESS = 10.0  # asinh of a value that counts as infinite
 _AT_BOUND = 1e-7  # the distance from a bound, or from an end of the ROC, that counts as none
@@ -35,6 +36,15 @@ def profile_limits(compiled: Program, counts: Ints, fitted: Maxima, level: float
 
     Where the values that fit well enough form several islands, the limits span them all.
     """
+    limits = np.empty((len(counts), compiled.size, 2))
+    for block in blocks(compiled):
+        limits[:, block.axes] = _block_limits(
+            block.program, block.counts(counts), block.maxima(fitted, counts), level
+        )
+    return limits
+
+
+def _block_limits(compiled: Program, counts: Floats | Ints, fitted: Maxima, level: float) -> Floats:
     n, shared = compiled.criteria, compiled.likelihood.shared
     bounds = np.array([(-np.inf, np.inf)] * n + [(parameter.low, parameter.high) for parameter in shared])
     found = _Limits(compiled, counts, fitted, bounds, special.ndtri(0.5 + level / 2)).find()
@@ -51,7 +61,9 @@ class _Limits:
         outside: The nearest one beyond it that did not.
     """
 
-    def __init__(self, compiled: Program, counts: Ints, fitted: Maxima, bounds: Floats, goal: float) -> None:
+    def __init__(
+        self, compiled: Program, counts: Floats | Ints, fitted: Maxima, bounds: Floats, goal: float
+    ) -> None:
         self.compiled, self.counts, self.goal = compiled, counts, goal
         self.person, self.axis, side = np.indices((len(counts), compiled.size, 2)).reshape(3, -1)
         self.sign, self.peak = 2.0 * side - 1, fitted.loglik[self.person]

@@ -46,11 +46,19 @@ class Piece(NamedTuple):
     draws: int
 
     @classmethod
-    def of(cls, log_weights: Floats, log_divisors: Floats | None = None) -> "Piece":
-        """Summarise weights with the axes (draw) or (replicate, draw)."""
+    def of(cls, log_weights: Floats) -> "Piece":
+        """The mean of weights with the axes (draw) or (replicate, draw)."""
         means = log_mean(np.atleast_2d(log_weights))
-        divisors = np.zeros_like(means) if log_divisors is None else log_mean(np.atleast_2d(log_divisors))
-        return cls(np.column_stack([means, divisors]), _largest(log_weights), log_weights.size)
+        return cls(np.column_stack([means, np.zeros_like(means)]), _largest(log_weights), log_weights.size)
+
+    @classmethod
+    def of_ratio(cls, log_weights: Floats, log_factors: Floats) -> "Piece":
+        """The weighted mean of factors, both (replicate, draw). The weights' tail is judged elsewhere."""
+        return cls(
+            np.column_stack([log_mean(log_weights + log_factors), log_mean(log_weights)]),
+            np.zeros(1),
+            log_weights.size,
+        )
 
 
 class Estimate(NamedTuple):

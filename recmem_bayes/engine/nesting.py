@@ -5,9 +5,9 @@ import numpy as np
 from recmem_bayes.base.cache import Entry, stored
 from recmem_bayes.core.catalog import get_model
 from recmem_bayes.core.model import Model
+from recmem_bayes.engine.estimators import ENGINE_VERSION
 from recmem_bayes.engine.identify import typical_points
 from recmem_bayes.engine.maximum import maximise, saturated_loglik
-from recmem_bayes.engine.penalties import ENGINE_VERSION
 from recmem_bayes.engine.program import Program
 
 _TRIALS = 1e5

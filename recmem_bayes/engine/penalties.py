@@ -1,41 +1,32 @@
-"""The complexity penalties FIA and NML."""
+"""The complexity penalties FIA and NML. Blocks that share no parameter are estimated apart, and added."""
 
+import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, get_args
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, get_args
 
-import numpy as np
 import pandas as pd
 
-from recmem_bayes.base.cache import digest, source_digest, stored
 from recmem_bayes.base.errors import RecmemError, number, suggest, whole_number
+from recmem_bayes.base.parallel import spread_nested
+from recmem_bayes.base.progress import progress
 from recmem_bayes.base.result import Result
-from recmem_bayes.core.catalog import ModelLike
+from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.design import Design, check_design
-from recmem_bayes.engine.enumeration import count_patterns, exact_penalty
+from recmem_bayes.core.model import Model
+from recmem_bayes.engine.estimators import ENGINE_VERSION as ENGINE_VERSION
+from recmem_bayes.engine.estimators import Criterion, Task, Trials, size_term
+from recmem_bayes.engine.estimators import Method as Method
+from recmem_bayes.engine.families import Family, families, family_estimates
 from recmem_bayes.engine.identify import identified_program
-from recmem_bayes.engine.montecarlo import REPLICATES, Estimate, Piece, Target, converge
+from recmem_bayes.engine.montecarlo import Estimate
 from recmem_bayes.engine.program import Program
-from recmem_bayes.engine.samplers import Mixture, Saturated
-from recmem_bayes.engine.volume import Proposal, fitted_proposal
+from recmem_bayes.engine.structure import blocks
 
-Method = Literal["auto", "exact", "mixture", "saturated"]
-
-# Any change to the code behind a penalty retires the stored ones, so none is ever an older algorithm's.
-_PACKAGE = Path(__file__).parents[1]
-ENGINE_VERSION = digest(*(source_digest(_PACKAGE / folder) for folder in ("base", "core", "tasks", "engine")))
 FIA_SE, NML_SE = 0.001, 0.01
 MAX_LEVELS, MAX_CATEGORIES, MAX_PARAMETERS, MAX_TRIALS = 12, 20, 60, 1_000_000
-MAX_PATTERNS = 20_000_000
-MAX_FIA_DRAWS, MAX_NML_DRAWS = 2_000_000_000, 100_000_000
-# What a bounded penalty may spend at the usual error, as draws times cells times parameters.
-_FIA_WORK, _NML_WORK = 1e8, 5e6
-_NML_REPLICATES = 8  # in a piece
-_CHEAP_PATTERNS = 10_000
-_FIA_STREAM, _NML_STREAM = 2, 3
-_FIRST_NET, _FIA_PIECE, _NML_PIECE = 64, 8192, 1024
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,19 +37,20 @@ class Penalty(Result):
         value: The whole penalty.
         se: Its Monte Carlo standard error; 0 where it was enumerated.
         draws: The points or data sets that it rests on.
-        pareto_k: The tail index of the importance weights. Up to 0.7, `se` can be trusted.
+        pareto_k: The shape of the importance weights' tail. Above 0.7, a run goes on until it falls, or
+            until no weight is large enough to matter.
         note: Why `value` is missing (NaN), or why `se` is larger than was asked for; otherwise "".
     """
 
-    criterion: Literal["fia", "nml"]
+    criterion: Criterion
     model: str
     design: Design
     n_params: int
-    value: float
-    se: float
-    method: str
-    draws: int
-    pareto_k: float
+    value: float = math.nan
+    se: float = math.nan
+    method: str = ""
+    draws: int = 0
+    pareto_k: float = math.nan
     note: str = ""
 
     @property
@@ -69,51 +61,36 @@ class Penalty(Result):
     @property
     def functional(self) -> float:
         """The part that is due to the model's form: the penalty less (k/2)·ln(N/2π)."""
-        return self.value - size_term(self.n_params, self.design)
+        return self.value - size_term(self.n_params, self.design.total)
 
     def to_frame(self) -> pd.DataFrame:
         names = "model", "criterion", "n_params", "value", "functional", "se", "method", "draws"
         return pd.DataFrame([{name: getattr(self, name) for name in names}])
 
 
+class Request(NamedTuple):
+    """A penalty that is wanted. For `work`, see `estimators.Task`."""
+
+    criterion: Criterion
+    model: Model
+    design: Design
+    se: float
+    work: float = math.inf
+
+
+class _Share(NamedTuple):
+    """A block of a request, and the family whose estimate it takes."""
+
+    criterion: Criterion
+    program: Program
+    family: Family
+
+
 def fia(
-    model: ModelLike,
-    design: Design,
-    se: float = FIA_SE,
-    seed: int = 0,
-    *,
-    jobs: int | None = None,
-    bounded: bool = False,
+    model: ModelLike, design: Design, se: float = FIA_SE, seed: int = 0, *, jobs: int | None = None
 ) -> Penalty:
     """The FIA penalty: (k/2)·ln(N/2π) + ln ∫ sqrt(det I), with I the Fisher information of one trial."""
-    compiled, design = prepare(model, design, se, seed)
-    shares = np.array(design.trials) / design.total
-    target = target_for("fia", compiled, se, bounded)
-
-    def compute() -> Estimate:
-        proposal = fitted_proposal(compiled, shares, 0.0, seed)
-
-        def run(proposal: Proposal, size: int, target: Target) -> Estimate:
-            nets = int(np.clip(_FIA_PIECE // size, 1, REPLICATES // 2))
-
-            def piece(index: int) -> Piece:
-                points = proposal.draw(size, compiled.stream(seed, _FIA_STREAM, size, index), nets)
-                return Piece.of(points.log_weights.reshape(nets, size))
-
-            label = f"FIA of {compiled.likelihood.model.name}"
-            return converge(piece, REPLICATES // nets, target, jobs, label)
-
-        # A larger Sobol net gains more than as many small ones do, so a first look picks the size.
-        first = run(proposal, _FIRST_NET, Target(math.inf, 0))
-        size = 2 ** int(np.clip(math.log2(_FIRST_NET * (first.se / se) ** 1.3 + 1) + 0.3, 7, 16))
-        size = min(size, 2 ** max(int(math.log2(target.most_draws / REPLICATES)), 7))
-        if size > 2048:
-            proposal = proposal.adapted(size, compiled.stream(seed, _FIA_STREAM))
-        return run(proposal, size, target)
-
-    estimate = remembered(compiled, ("fia", tuple(shares.tolist()), target, seed), compute)
-    value = estimate.value + size_term(compiled.size, design)
-    return _penalty("fia", compiled, design, "sobol", estimate._replace(value=value), target)
+    return _insist(Request("fia", get_model(model), design, se), seed, "auto", jobs)
 
 
 def nml(
@@ -124,7 +101,6 @@ def nml(
     method: Method = "auto",
     *,
     jobs: int | None = None,
-    bounded: bool = False,
 ) -> Penalty:
     """The NML penalty: ln Σ_y f(y | best fit to y), over all data y that the design could give.
 
@@ -133,60 +109,137 @@ def nml(
             "saturated" is Klauer and Kellen's sampler: an independent check, but slow on large designs.
             "auto" is "exact" where that is cheap, and "mixture" elsewhere.
     """
-    compiled, design = prepare(model, design, se, seed)
-    check_settings(se, seed, method)
-    patterns, target = count_patterns(compiled, design.trials), target_for("nml", compiled, se, bounded)
-    if method == "auto":
-        method = "exact" if patterns <= min(_CHEAP_PATTERNS * (NML_SE / se) ** 2, MAX_PATTERNS) else "mixture"
-    if method == "exact" and patterns > MAX_PATTERNS:
-        raise RecmemError(
-            f"This design has about 10^{math.log10(patterns):.0f} patterns of counts; "
-            f'method="exact" fits at most {MAX_PATTERNS:,}. Use method="auto".'
+    return _insist(Request("nml", get_model(model), design, se), seed, method, jobs)
+
+
+def _insist(request: Request, seed: int, method: Method, jobs: int | None) -> Penalty:
+    check_limits(request.design)
+    if (found := penalties([request], seed, method, jobs)[request]).note:
+        raise RecmemError(found.note)
+    return found
+
+
+def penalties(
+    requests: Iterable[Request], seed: int, method: Method, jobs: int | None
+) -> dict[Request, Penalty]:
+    """Many penalties at once, of models in designs that identify them. One that cannot be had is missing."""
+    found: dict[Request, Penalty] = {}
+    parts: dict[Request, list[tuple[Program, Trials]]] = {}
+    for request in dict.fromkeys(requests):
+        check_settings(request.se, seed, method)
+        design = check_design(request.design).without_empty_levels()
+        compiled = identified_program(request.model, design)
+        found[request] = Penalty(
+            request.criterion, request.model.name, design, compiled.size, note=_refusal(compiled, design)
         )
+        if not found[request].note:
+            parts[request] = [
+                (each.program, tuple(design.trials[tree] for tree in each.trees)) for each in blocks(compiled)
+            ]
+    shares = _shares(parts)
+    tasks = _tasks(shares, seed, method)
+    estimates = _run(tasks, jobs)
+    for request, own in shares.items():
+        terms = [estimates[share][trials] for share, (_, trials) in zip(own, parts[request], strict=True)]
+        found[request] = _total(found[request], request, [tasks[share] for share in own], terms)
+    return found
 
-    def compute() -> Estimate:
-        if method == "exact":
-            return Estimate(exact_penalty(compiled, design.trials, jobs), 0.0, patterns, math.nan)
-        sampler: Mixture | Saturated = (
-            Mixture.of(compiled, design.trials, seed, se)
-            if method == "mixture"
-            else Saturated(compiled, design.trials)
+
+def _shares(parts: Mapping[Request, list[tuple[Program, Trials]]]) -> dict[Request, list[_Share]]:
+    """For each request's blocks, the families that they fall in, among all designs of the same program."""
+    designs: dict[Program, set[Trials]] = {}
+    for own in parts.values():
+        for compiled, trials in own:
+            designs.setdefault(compiled, set()).add(trials)
+    family_of = {
+        (compiled, member): family
+        for compiled, each in designs.items()
+        for family in families(each)
+        for member in family.members
+    }
+    return {
+        request: [_Share(request.criterion, part[0], family_of[part]) for part in own]
+        for request, own in parts.items()
+    }
+
+
+def _tasks(shares: Mapping[Request, list[_Share]], seed: int, method: Method) -> dict[_Share, Task]:
+    """A task for each family, precise enough for every sum that it enters."""
+    tasks: dict[_Share, Task] = {}
+    for request, own in shares.items():
+        plain = [
+            Task(*share[:2], share.family.anchor, request.se, seed, method, request.work) for share in own
+        ]
+        repeats = Counter(map(_draws_behind, plain)).values()
+        for share, task in zip(own, plain, strict=True):
+            task = task._replace(se=request.se / math.hypot(*repeats), work=request.work / len(repeats))
+            before = tasks.get(share, task)
+            tasks[share] = task._replace(se=min(task.se, before.se), work=max(task.work, before.work))
+    return tasks
+
+
+def _draws_behind(task: Task) -> tuple[Program, int]:
+    """Estimates that agree in this rest on the same draws, so their errors add up linearly."""
+    return task.program, task.own_seed
+
+
+def _run(tasks: Mapping[_Share, Task], jobs: int | None) -> dict[_Share, dict[Trials, Estimate]]:
+    """Each family's estimates. The slowest start first, so that no worker is left alone with one at the end."""
+    costs = {
+        share: min(
+            task.work, task.draw_work * task.program.size * (1 + len(task.program.code.shared)) / task.se**2
         )
+        for share, task in tasks.items()
+    }
+    order = sorted(tasks, key=costs.__getitem__, reverse=True)
+    if len(order) == 1:  # it shows its own progress
+        return {order[0]: family_estimates(tasks[order[0]], order[0].family.members, jobs)}
+    with progress("FIA and NML", sum(costs.values())) as advance:
 
-        def piece(index: int) -> Piece:
-            drawn = sampler.draw(_NML_PIECE, compiled.stream(seed, _NML_STREAM, index), _NML_REPLICATES)
-            return Piece.of(drawn.log_weights.reshape(_NML_REPLICATES, -1))
+        def work(share: _Share, own_jobs: int | None) -> dict[Trials, Estimate]:
+            found = family_estimates(tasks[share], share.family.members, own_jobs)
+            advance(costs[share])
+            return found
 
-        return converge(
-            piece, REPLICATES // _NML_REPLICATES, target, jobs, f"NML of {compiled.likelihood.model.name}"
-        )
-
-    settings = () if method == "exact" else (target, seed)
-    estimate = remembered(compiled, ("nml", design.trials, method, *settings), compute)
-    return _penalty("nml", compiled, design, method, estimate, target)
+        return dict(zip(order, spread_nested(work, [(share,) for share in order], jobs), strict=True))
 
 
-def target_for(criterion: Literal["fia", "nml"], compiled: Program, se: float, bounded: bool) -> Target:
-    """When a penalty's run stops. A `bounded` one gets more draws only as a smaller `se` calls for them."""
-    usual_se, work, most = (
-        (FIA_SE, _FIA_WORK, MAX_FIA_DRAWS) if criterion == "fia" else (NML_SE, _NML_WORK, MAX_NML_DRAWS)
+def _total(blank: Penalty, request: Request, tasks: list[Task], terms: list[Estimate]) -> Penalty:
+    """The sum of the blocks' estimates."""
+    errors: dict[object, float] = {}
+    for task, term in zip(tasks, terms, strict=True):
+        errors[_draws_behind(task)] = errors.get(_draws_behind(task), 0.0) + term.se
+    total = functools.reduce(Estimate.plus, terms)._replace(se=math.hypot(*errors.values()))
+    note = _shortfall(f"{request.criterion.upper()} of {blank.model}", total, request)
+    if total.heavy_tailed or not math.isfinite(total.value + total.se):
+        return replace(blank, note=note)
+    method = max((task.chosen_method for task in tasks), key=lambda name: name != "exact")
+    return replace(
+        blank,
+        value=total.value,
+        se=total.se,
+        method=method,
+        draws=total.draws,
+        pareto_k=total.pareto_k,
+        note=note,
     )
-    if not bounded:
-        return Target(se, most, all_or_nothing=True)
-    per_draw = int(compiled.likelihood.layout.cells.sum()) * compiled.size
-    return Target(se, min(work / per_draw * max(usual_se / se, 1) ** 2, most))
 
 
-def missing(
-    criterion: Literal["fia", "nml"], model: str, design: Design, n_params: int, reason: str
-) -> Penalty:
-    """A penalty that could not be computed."""
-    return Penalty(criterion, model, design, n_params, math.nan, math.nan, "", 0, math.nan, reason)
-
-
-def size_term(n_params: int, design: Design) -> float:
-    """(k/2)·ln(N/2π): the part of a penalty that depends only on the numbers of parameters and trials."""
-    return n_params / 2 * math.log(design.total / (2 * math.pi))
+def _shortfall(label: str, estimate: Estimate, request: Request) -> str:
+    """A sentence on how an estimate falls short of what was asked for, or "" if it does not."""
+    if not math.isfinite(estimate.value + estimate.se):
+        return f"{label} failed: the model's equations are undefined over part of their parameters' ranges."
+    if math.isinf(request.work) and estimate.se > request.se * (1 + 1e-9):
+        needed = estimate.draws * (estimate.se / request.se) ** 2
+        return f"{label} would need about {needed:.0e} draws to reach se = {request.se:g}, which is too many. Allow a larger se."
+    if estimate.heavy_tailed:
+        return (
+            f"{label} is missing: after {estimate.draws:,} random draws, a few still outweigh the rest "
+            f"(Pareto k = {estimate.pareto_k:.2f}), so their average cannot be trusted."
+        )
+    if estimate.se > 1.05 * max(request.se, NML_SE):
+        return f"{label} is slow to compute, so it was stopped at a simulation error of {estimate.se:.2g}."
+    return ""
 
 
 def check_settings(se: float, seed: int, method: Method = "auto") -> None:
@@ -203,81 +256,38 @@ def prepare(model: ModelLike, design: Design, se: float, seed: int) -> tuple[Pro
     check_limits(design)
     design = design.without_empty_levels()
     compiled = identified_program(model, design)
-    if compiled.size > MAX_PARAMETERS:
-        raise RecmemError(
-            f"FIA and NML are limited to {MAX_PARAMETERS} parameters; this takes {compiled.size}."
-        )
-    if cause := compiled.likelihood.imprecision:
-        raise RecmemError(cause)
+    if reason := _refusal(compiled, design):
+        raise RecmemError(reason)
     return compiled, design
 
 
 def check_limits(design: Design) -> None:
     """Refuse a design beyond the sizes at which the penalties have been tested."""
-    layout = check_design(design).without_empty_levels().layout
+    if reason := _past_limits(check_design(design).without_empty_levels()):
+        raise RecmemError(reason)
+
+
+def _past_limits(design: Design) -> str:
+    layout = design.layout
     for what, size, limit in (
         ("bias levels", len(layout.levels), MAX_LEVELS),
-        ("rating categories", layout.width * (layout.kind == "ratings"), MAX_CATEGORIES),
+        (
+            "rating categories",
+            max(len(tree.categories) * tree.is_roc for tree in layout.trees),
+            MAX_CATEGORIES,
+        ),
         ("trials of one kind", max(design.trials), MAX_TRIALS),
     ):
         if size > limit:
-            raise RecmemError(
+            return (
                 f"FIA and NML are limited to {limit:,} {what}, the most at which their errors have been "
                 f"checked; this design has {size:,}."
             )
-
-
-def remembered(compiled: Program, key: tuple[object, ...], compute: Callable[[], Estimate]) -> Estimate:
-    """An estimate from the cache folder, or computed and put there."""
-    whole = (compiled.likelihood.key, *(repr(np.asarray(part).tolist()) for part in key), ENGINE_VERSION)
-    entry = stored("penalties", whole, lambda: {"estimate": np.array(compute())})
-    value, se, draws, k, heavy_tailed = entry["estimate"].tolist()
-    return Estimate(value, se, int(draws), k, bool(heavy_tailed))
-
-
-def _penalty(
-    criterion: Literal["fia", "nml"],
-    compiled: Program,
-    design: Design,
-    method: str,
-    estimate: Estimate,
-    target: Target,
-) -> Penalty:
-    name = compiled.likelihood.model.name
-    note = shortfall(f"{criterion.upper()} of {name}", estimate, target)
-    if note and target.all_or_nothing:
-        raise RecmemError(note)
-    if estimate.heavy_tailed or not math.isfinite(estimate.value + estimate.se):
-        return missing(criterion, name, design, compiled.size, note)
-    return Penalty(
-        criterion,
-        name,
-        design,
-        compiled.size,
-        estimate.value,
-        estimate.se,
-        method,
-        estimate.draws,
-        estimate.pareto_k,
-        note,
-    )
-
-
-def shortfall(label: str, estimate: Estimate, target: Target) -> str:
-    """A sentence on how an estimate falls short of its target, or "" if it does not."""
-    if not math.isfinite(estimate.value + estimate.se):
-        return f"{label} failed: the model's equations are undefined over part of their parameters' ranges."
-    if target.all_or_nothing and estimate.se > target.se:
-        needed = estimate.draws * (estimate.se / target.se) ** 2
-        return (
-            f"{label} would need about {needed:.0e} draws to reach se = {target.se:g}; the limit is "
-            f"{target.most_draws:.0e}. Allow a larger se."
-        )
-    if estimate.heavy_tailed:
-        return (
-            f"{label} failed: after {estimate.draws:,} draws, a few weights still dominate "
-            f"(Pareto k = {estimate.pareto_k:.2f}), so its error cannot be trusted."
-        )
-    if estimate.se > max(target.se, NML_SE):
-        return f"{label} is slow to compute, so it was stopped at a simulation error of {estimate.se:.2g}."
     return ""
+
+
+def _refusal(compiled: Program, design: Design) -> str:
+    """Why no penalty can be had, or ""."""
+    if (size := max(each.program.size for each in blocks(compiled))) > MAX_PARAMETERS:
+        return f"FIA and NML are limited to {MAX_PARAMETERS} parameters that depend on each other; this takes {size}."
+    return _past_limits(design) or compiled.likelihood.imprecision

@@ -14,10 +14,22 @@ from recmem_bayes.core.numeric import evaluate
 from recmem_bayes.engine.assemble import assemble
 from recmem_bayes.engine.coordinates import BIAS, UnitCubeMap, unit_cube_map
 from recmem_bayes.engine.kernels import machine
-from recmem_bayes.engine.kernels.evaluation import LOG_VOLUME, LOGLIK, Request, Tables, evaluate_points
+from recmem_bayes.engine.kernels.evaluation import (
+    LOG_JACOBIAN,
+    LOG_VOLUME,
+    LOGLIK,
+    TOTALS,
+    Request,
+    Tables,
+    evaluate_points,
+)
 from recmem_bayes.engine.kernels.state import Chart, Code, Point, new_point
 
 _SLACK = 1e-6  # how far a criterion may miss the position that was asked for
+_FUNCTION_COST, _NEWTON_STEPS = (
+    10,
+    4,
+)  # the cost of Phi or exp in multiplications, and the steps to a position
 _CREASES = machine.ABS, machine.MIN, machine.MAX
 
 
@@ -27,6 +39,7 @@ class Evaluation(NamedTuple):
     Attributes:
         rates: The mean rate above each criterion.
         log_volume: Half the log determinant of `information`, which is a lower triangle.
+        log_jacobian: The log of the product of the positions' slopes in their biases.
     """
 
     x: Floats
@@ -35,6 +48,7 @@ class Evaluation(NamedTuple):
     probabilities: Floats
     log_volume: Floats
     loglik: Floats
+    log_jacobian: Floats
     information: Floats
 
 
@@ -109,6 +123,19 @@ class Program:
         return np.concatenate([*positions, np.full(self.size - self.criteria, 0.5)])
 
     @cached_property
+    def work(self) -> int:
+        """Roughly the nanoseconds that it takes to evaluate a point. It bounds work without a clock."""
+        code, shared = self.code, len(self.code.shared)
+        costs = np.append(0, np.where(code.tape["operation"] <= machine.DIV, 1, _FUNCTION_COST).cumsum())
+        rates, slopes = (
+            costs[code.sets[stop]] - costs[code.sets[start]]
+            for start, stop in (("start", "slopes"), ("slopes", "stop"))
+        )
+        each_criterion = _NEWTON_STEPS * rates + slopes + 3 * code.sets["splits"] * (shared + 10)
+        of_matrices = len(code.cells) * (10 + 2 * shared) + self.size**2 * (1 + shared / 20)
+        return int(costs[code.opening] + code.sets["criteria"] @ each_criterion + of_matrices)
+
+    @cached_property
     def split_trees(self) -> Ints:
         """The tree of each split."""
         return self.code.cells["tree"][self.code.lists[self.code.splits["cells"]]]
@@ -154,13 +181,19 @@ class Program:
             bias=np.zeros((count, self.criteria)) if bias is None else np.array(bias, dtype=float, order="C"),
             rates=np.empty((count, self.criteria * cells)),
             probabilities=np.empty((count, len(self.code.cells) * cells)),
-            totals=np.empty((count, 0 if trials is None else 2)),
+            totals=np.empty((count, 0 if trials is None else TOTALS)),
             information=np.empty((count, self.size**2 * matrices)),
         )
         chart, ridge = (Chart(metric.sqrt_warp), metric.information_ridge) if metric else (Chart(), 0.0)
         rows = as_rows(counts, len(self.code.cells)), as_rows(trials, shape[0])
-        evaluate_points(self.code, self.point(metric), *rows, Request(chart, slack, ridge, ties), tables)
-        totals = tables.totals.T if trials is not None else np.empty((2, 0))
+        evaluate_points(
+            self.code,
+            self.point(metric),
+            *rows,
+            Request(chart, slack, np.full(self.size, ridge), ties),
+            tables,
+        )
+        totals = tables.totals.T if trials is not None else np.empty((TOTALS, 0))
         return Evaluation(
             tables.x,
             tables.bias,
@@ -168,6 +201,7 @@ class Program:
             tables.probabilities.reshape(count * cells, *shape),
             totals[LOG_VOLUME],
             totals[LOGLIK],
+            totals[LOG_JACOBIAN],
             np.tril(tables.information.reshape(-1, self.size, self.size)) if matrices else tables.information,
         )
 
@@ -176,6 +210,20 @@ class Program:
     ) -> Evaluation:
         """Evaluate points whose criteria's bias coordinates are known."""
         return self.evaluate(self.by_bias(x), trials, bias=bias, counts=counts)
+
+    def conditional_volume(self, x: Floats, bias: Floats, metric: Metric, given: Bools) -> Floats:
+        """The log volume of the shared coordinates that are not `given`, while the biases stay as they are."""
+        nothing = np.empty((len(x), 0))
+        tables = Tables(self.by_bias(x), bias.copy(), nothing, nothing, np.empty((len(x), TOTALS)), nothing)
+        request = Request(
+            Chart(metric.sqrt_warp, by_bias=True),
+            _SLACK,
+            np.where(given, np.inf, metric.information_ridge),
+            False,
+        )
+        rows = as_rows(None, 0), as_rows(metric.trials, len(metric.trials))
+        evaluate_points(self.code, self.point(metric), *rows, request, tables)
+        return tables.totals[:, LOG_VOLUME]
 
     def by_bias(self, x: Floats) -> Floats:
         """Points without their positions, so that their criteria stay where their bias coordinates say."""

@@ -14,10 +14,11 @@ from recmem_bayes.engine.bootstrap import draw_counts
 from recmem_bayes.engine.kernels.climb import LOGLIK, Summits
 from recmem_bayes.engine.kernels.posterior import Approximation, Sample, draw_near, new_approximation
 from recmem_bayes.engine.kernels.state import NONE
-from recmem_bayes.engine.montecarlo import log_mean, resample
+from recmem_bayes.engine.montecarlo import Target, log_mean, resample
 from recmem_bayes.engine.program import Program
+from recmem_bayes.engine.proposals import fitted_proposal
 from recmem_bayes.engine.search import Effort, Explorer, Search, explore, saturated_loglik
-from recmem_bayes.engine.volume import Proposal, fitted_proposal, unwarped, warped
+from recmem_bayes.engine.volume import Proposal, unwarped, warped
 
 # With this much added to its information, a direction that the data cannot resolve counts once.
 _INFORMATION_RIDGE = 15.0
@@ -27,6 +28,7 @@ _SLACK = 0.03  # how far a criterion may miss its position, in standard errors
 _FIRST_PILOT, _MOST_PILOTS = 1024, 4  # each is twice as large as the one before
 _PILOT_REPAID = 10  # a pilot is run if the estimate would take this many times its draws
 _EVEN_ENOUGH = 0.6  # a relative variance of the weights that a tilt would hardly lower
+_ROUGH = Target(1.0, 0)
 _POOL_STREAM = 12
 
 
@@ -80,8 +82,8 @@ class Mixture:
     points_each: int
 
     @classmethod
-    def of(cls, program: Program, trials: tuple[int, ...], seed: int, se: float = 1.0) -> "Mixture":
-        """The sampler for a design. The smaller the `se` that it is meant for, the more pilots tune it.
+    def of(cls, program: Program, trials: tuple[int, ...], seed: int, target: Target = _ROUGH) -> "Mixture":
+        """The sampler for a design. The more draws that its `target` will take, the more pilots tune it.
 
         The best prior is the one under which all weights are equal. It has more mass near the boundaries
         than Jeffreys's, because data from beyond them are fitted there. Each pilot tilts the prior that way.
@@ -92,14 +94,18 @@ class Mixture:
             random = program.stream(seed, _POOL_STREAM, number)
             sampler = cls(proposal, _points_each(proposal, random))
             size = _FIRST_PILOT << number
-            if number == _MOST_PILOTS or variance / se**2 < _PILOT_REPAID * size:
+            if (
+                number == _MOST_PILOTS
+                or min(variance / target.se**2, target.most_draws) < _PILOT_REPAID * size
+            ):
                 break
             drawn = sampler.draw(size, random)
             weights = np.exp(drawn.log_weights - log_mean(drawn.log_weights))
             variance = float(weights.var())
             if not variance > _EVEN_ENOUGH:
                 break
-            proposal = proposal.tilted(drawn.sources, np.minimum(weights, math.sqrt(size)))
+            integrand = proposal.integrand.tilted(drawn.sources, np.minimum(weights, math.sqrt(size)))
+            proposal = proposal.adapted(2 * size, random, integrand)
         return sampler
 
     @cached_property
@@ -109,14 +115,16 @@ class Mixture:
         Narrower densities keep m̂ from collapsing where the posterior is a curved ridge, as it is the more,
         the more trials there are.
         """
-        narrow = [precision for precision in (1e3, 1e4) if precision < self.proposal.metric.trials.max()]
+        narrow = [
+            precision for precision in (1e3, 1e4) if precision < self.proposal.integrand.metric.trials.max()
+        ]
         return np.array([0.0, 100.0, *narrow]), np.repeat(
             np.arange(2 + len(narrow)), [6, 2, *(1 for _ in narrow)]
         )
 
     def draw(self, count: int, random: np.random.Generator, replicates: int = 1) -> Draws:
         """`count` weighted data sets, a power of 2, in equal runs that are independent `replicates`."""
-        program, metric = self.proposal.program, self.proposal.metric
+        program, metric = self.proposal.integrand.program, self.proposal.integrand.metric
         pool = self.proposal.draw(self.points_each * count // replicates, random, replicates)
         chosen, log_volume = resample(pool.log_weights.reshape(replicates, -1), count // replicates, random)
         x, bias = pool.x[chosen], pool.bias[chosen]
@@ -138,7 +146,7 @@ class Mixture:
 
     def _modes(self, search: Search, effort: Effort) -> Summits:
         """Find each data set's posterior mode, and from there its best fit."""
-        program, metric, explorer = search.compiled, self.proposal.metric, Explorer(search, effort)
+        program, metric, explorer = search.compiled, self.proposal.integrand.metric, Explorer(search, effort)
         rows, x, bias = explorer.take(search.rows)
         x[:, : program.criteria][:, ~program.in_scale] = np.nan
         modes = search.modes(rows, warped(program, x), bias, metric)
@@ -159,7 +167,11 @@ class Mixture:
         self, counts: Floats, modes: Summits, source: Floats, random: np.random.Generator
     ) -> Floats:
         """ln m̂ for rows of counts that were drawn at the points `source`."""
-        program, metric, (precisions, slots) = self.proposal.program, self.proposal.metric, self.components
+        program, metric, (precisions, slots) = (
+            self.proposal.integrand.program,
+            self.proposal.integrand.metric,
+            self.components,
+        )
         count, points = len(counts), len(slots) + 1
         x = np.vstack([random.random((len(slots) * count, program.size)), source])
         sample = Sample(x, np.empty((len(x), program.criteria)), np.empty((len(x), len(precisions))))
@@ -181,7 +193,7 @@ class Mixture:
             cells=False,
             slack=slack,
         )
-        terms = np.fmax(there.loglik + self.proposal.log_integrand(there) - log_proposal[:-count], -np.inf)
+        terms = np.fmax(there.loglik + self.proposal.integrand.log(there) - log_proposal[:-count], -np.inf)
         return log_mean(terms.reshape(points - 1, count).T) + np.log(points - 1)
 
 

@@ -9,7 +9,7 @@ import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,13 +23,13 @@ _BITS = 30
 _BINS = 64
 _EDGES = np.linspace(0, 1, _BINS + 1)
 _TILT_BINS = 16
-_TILT_PRIOR = 40  # a bin's tilt is shrunk as if it also held this many points of average weight
+_TILT_PRIOR = 25  # a bin's tilt is shrunk as if it also held this many points of average weight
 _PILOTS = (512, 1024)
-_RATING_WARP = 0.3  # between ordered criteria, the integrand is simplest in the rates themselves
 _RIDGE_SHARE = 0.25
 _RIDGE_END = 1e-3  # this near a face, a ridge is too narrow for doubles and has next to no mass
 _SLACK = 3e-5  # how far a criterion may miss its position
-_PILOT_STREAM = 1
+_FLOOR = 0.03  # the share of a histogram that is uniform
+_FADING = 4  # the power
 
 
 class Weighted(NamedTuple):
@@ -39,6 +39,64 @@ class Weighted(NamedTuple):
     bias: Floats
     log_volume: Floats
     log_weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Integrand:
+    """The volume sqrt(det(information + ridge)) in a metric, which NML's prior multiplies by two factors.
+
+    Attributes:
+        log_tilt: For each coordinate, the log of a step function.
+        bias_limit: Beyond this, the integrand fades as a power of each bias coordinate.
+    """
+
+    program: Program
+    metric: Metric
+    log_tilt: Floats | None = None
+    bias_limit: float = math.inf
+
+    def log(self, there: Evaluation) -> Floats:
+        """Its log at evaluated points."""
+        total = there.log_volume + self.log_factor(np.arange(self.program.size), there.x)
+        if self.bias_limit < math.inf:
+            total -= _FADING * np.log(np.maximum(np.abs(there.bias) / self.bias_limit, 1)).sum(axis=1)
+        return total
+
+    def log_factor(self, axes: Ints, x: Floats) -> Floats | float:
+        """The log of the tilt that these coordinates give, along the last axis of `x`."""
+        return 0.0 if self.log_tilt is None else self.log_tilt[axes, _bins(x, _TILT_BINS)].sum(axis=-1)
+
+    def tilted(self, x: Floats, weights: Floats) -> "Integrand":
+        """This integrand, tilted towards the points with high `weights`.
+
+        This is one round of iterative proportional fitting: parameter by parameter, each bin's share of the
+        integrand becomes its share of the weights. A parameter has one tilt in all conditions.
+        """
+        alike: dict[object, list[int]] = {}
+        for axis, parameter in enumerate(self.program.likelihood.shared, self.program.criteria):
+            alike.setdefault(parameter.term.stem, []).append(axis)
+        factors, weights = np.empty((self.program.size, _TILT_BINS)), weights / weights.mean()
+        prior = _TILT_PRIOR * max(float(weights.var()), 1.0)
+        for axes in (*alike.values(), *([axis] for axis in range(self.program.criteria))):
+            bins = _bins(x[:, axes], _TILT_BINS)
+            totals = np.bincount(bins.ravel(), np.repeat(weights, len(axes)), _TILT_BINS)
+            factors[axes] = factor = (totals + prior) / (np.bincount(bins.ravel(), None, _TILT_BINS) + prior)
+            weights /= factor[bins].prod(axis=1)
+            weights /= weights.mean()
+        return replace(self, log_tilt=np.log(factors) + (0 if self.log_tilt is None else self.log_tilt))
+
+
+class Proposal(Protocol):
+    """A density to draw from, and the integrand that it was fitted to."""
+
+    @property
+    def integrand(self) -> Integrand: ...
+
+    def draw(self, size: int, random: np.random.Generator, nets: int = 1) -> Weighted:
+        """Independent `nets` of `size` points, a power of 2."""
+
+    def adapted(self, count: int, random: np.random.Generator, integrand: Integrand | None = None) -> Self:
+        """One with more even weights, from a pilot of `count` points. It may be for another `integrand`."""
 
 
 def warped(program: Program, x: Floats) -> Floats:
@@ -52,56 +110,40 @@ def unwarped(program: Program, x: Floats) -> Floats:
     return np.hstack([x[:, : program.criteria], shared])
 
 
+def uniform_nets(dimensions: int, size: int, nets: int, random: np.random.Generator) -> Floats:
+    """Independent nets of uniform numbers, one after another, with the axes (dimension, point)."""
+    shifts = random.integers(2**_BITS, size=(dimensions, nets, 1), dtype=np.uint32)
+    return ((_net(dimensions, size)[:, None] ^ shifts).reshape(dimensions, -1) + 0.5) / 2**_BITS
+
+
 @dataclass(frozen=True, eq=False)
-class Proposal:
-    """A density over the unit cube, and the integrand that it was fitted to.
+class Histograms:
+    """A `Proposal` under which the coordinates are nearly independent.
 
-    The coordinates are warped, which absorbs the integrand's poles at the faces. Shared coordinates and
-    lone criteria have histograms of their own, whose bins have these `masses`. The gaps between a rating
-    scale's criteria are Dirichlet(½).
-
-    Attributes:
-        log_tilt: For each coordinate, the log of a step function that the integrand is multiplied by.
+    They are warped, which absorbs the integrand's poles at the faces. Shared coordinates and lone criteria
+    have histograms of their own, whose bins have these `masses`. The gaps between a rating scale's criteria
+    are Dirichlet(½).
     """
 
-    program: Program
-    metric: Metric
+    integrand: Integrand
     masses: Floats
-    log_tilt: Floats | None = None
 
-    def log_integrand(self, there: Evaluation) -> Floats:
-        """The log of the volume at evaluated points, times the tilt."""
-        if self.log_tilt is None:
-            return there.log_volume
-        return there.log_volume + self.log_tilt[np.arange(self.program.size), _bins(there.x, _TILT_BINS)].sum(
-            axis=1
-        )
-
-    def tilted(self, x: Floats, weights: Floats) -> "Proposal":
-        """A proposal for an integrand that has been tilted towards the points with high `weights`.
-
-        This is one round of iterative proportional fitting: coordinate by coordinate, each bin's share of
-        the integrand becomes its share of the weights.
-        """
-        factors, weights = np.empty((self.program.size, _TILT_BINS)), weights.copy()
-        for axis, bins in reversed(list(enumerate(_bins(x, _TILT_BINS).T))):
-            weights /= weights.mean()
-            totals, counts = (np.bincount(bins, each, _TILT_BINS) + _TILT_PRIOR for each in (weights, None))
-            factors[axis] = totals / counts
-            weights /= factors[axis, bins]
-        log_tilt = np.log(factors) + (0 if self.log_tilt is None else self.log_tilt)
-        masses = self.masses * np.repeat(factors[_binned(self.program)], _BINS // _TILT_BINS, axis=1)
-        return replace(self, log_tilt=log_tilt, masses=masses / masses.sum(axis=1, keepdims=True))
+    @classmethod
+    def fitted(cls, integrand: Integrand, random: np.random.Generator) -> Self:
+        """Histograms adapted on a few thousand pilot draws."""
+        program = integrand.program
+        proposal = cls(integrand, np.full((len(_binned(program)), _BINS), 1 / _BINS))
+        for count in _PILOTS + (4096,) * min(program.size // 8, 3) + (16_384,) * bool(_partners(program)):
+            proposal = proposal.adapted(count, random)
+        return proposal
 
     def draw(self, size: int, random: np.random.Generator, nets: int = 1) -> Weighted:
         """Independent `nets` of `size` points, a power of 2."""
-        program, count = self.program, size * nets
+        program, metric, count = self.integrand.program, self.integrand.metric, size * nets
         scales = [
             (first, n) for first, n in program.code.sets[["first_criterion", "criteria"]].tolist() if n > 1
         ]
-        net = _net(program.size + len(scales), size)
-        shifts = random.integers(2**_BITS, size=(len(net), nets, 1), dtype=np.uint32)
-        uniform = ((net[:, None] ^ shifts).reshape(-1, count) + 0.5) / 2**_BITS
+        uniform = uniform_nets(program.size + len(scales), size, nets, random)
         x, log_density, partners = np.empty((program.size, count)), np.zeros(count), _partners(program)
         for axis, masses, numbers in zip(_binned(program), self.masses, uniform, strict=False):
             x[axis], density = _coordinate(numbers, masses, x[partners.get(axis, [])])
@@ -117,34 +159,23 @@ class Proposal:
         x = np.clip(x, EDGE, 1 - EDGE).T
         positions = x[:, : program.criteria]
         guess = 1.3 * np.log(positions / (1 - positions))
-        there = program.evaluate(
-            x, self.metric.trials, bias=guess, metric=self.metric, cells=False, slack=_SLACK
-        )
-        log_volume = self.log_integrand(there)
+        there = program.evaluate(x, metric.trials, bias=guess, metric=metric, cells=False, slack=_SLACK)
+        log_volume = self.integrand.log(there)
         return Weighted(there.x, there.bias, log_volume, log_volume - log_density)
 
-    def adapted(self, count: int, random: np.random.Generator) -> "Proposal":
-        """A proposal with more even weights: as in VEGAS, each bin's mass follows its root mean square."""
-        points = self.draw(count, random)
+    def adapted(self, count: int, random: np.random.Generator, integrand: Integrand | None = None) -> Self:
+        """Histograms with more even weights: as in VEGAS, each bin's mass follows its root mean square."""
+        own = replace(self, integrand=integrand or self.integrand)
+        points = own.draw(count, random)
         if not np.isfinite(points.log_weights.max()):
-            return self
+            return own
         squares = np.exp(2 * (points.log_weights - points.log_weights.max()))
-        bins = _bins(points.x[:, _binned(self.program)])
+        bins = _bins(points.x[:, _binned(own.integrand.program)])
         found = np.array([np.bincount(column, squares, _BINS) for column in bins.T]).reshape(-1, _BINS)
         # Smoothing and a uniform floor keep pilot noise from starving a bin.
         blur = np.exp(-0.5 * (np.subtract.outer(_EDGES[1:], _EDGES[1:]) * count**0.25 * 5) ** 2)
         masses = np.sqrt((found * self.masses) @ (blur / blur.sum(axis=0)))
-        return replace(self, masses=0.97 * masses / masses.sum(axis=1, keepdims=True) + 0.03 / _BINS)
-
-
-def fitted_proposal(program: Program, trials: Floats, information_ridge: float, seed: int) -> Proposal:
-    """A proposal adapted on a few thousand pilot draws."""
-    metric = Metric(_RATING_WARP if program.in_scale.any() else 1.0, trials, information_ridge)
-    proposal = Proposal(program, metric, np.full((len(_binned(program)), _BINS), 1 / _BINS))
-    pilots = _PILOTS + (2048,) * (program.size // 8) + (16_384,) * bool(_partners(program))
-    for number, count in enumerate(pilots):
-        proposal = proposal.adapted(count, program.stream(seed, _PILOT_STREAM, number))
-    return proposal
+        return replace(own, masses=(1 - _FLOOR) * masses / masses.sum(axis=1, keepdims=True) + _FLOOR / _BINS)
 
 
 def _binned(program: Program) -> list[int]:
@@ -184,8 +215,8 @@ def _partners(program: Program) -> dict[int, list[int]]:
         for axis, each in enumerate(applied.shared)
         if program.endless[axis].any()
     }
-    for chain, name in itertools.product(applied.criterion_sets, applied.model.shared):
-        terms = {applied.term(name, tree) for tree in chain.trees}
+    for criterion_set, name in itertools.product(applied.criterion_sets, applied.model.shared):
+        terms = {applied.term(name, tree) for tree in criterion_set.trees}
         group = [axis for free, axis in axes.items() if free in terms]
         found |= {axis: group[:at] for at, axis in enumerate(group) if at}
     return found

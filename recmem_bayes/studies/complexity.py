@@ -2,27 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.base.parallel import cluster, progress
+from recmem_bayes.base.parallel import Scheduler, cluster
 from recmem_bayes.base.result import Result, Section
 from recmem_bayes.core.design import Design
 from recmem_bayes.core.model import Model
-from recmem_bayes.engine import penalties
-from recmem_bayes.engine.families import Criterion, Family, families, family_penalties
+from recmem_bayes.engine.estimators import Criterion, Method
 from recmem_bayes.engine.identify import identified_program, why_unidentified
 from recmem_bayes.engine.nesting import contains, declared
-from recmem_bayes.engine.penalties import FIA_SE, NML_SE, Method, Penalty
+from recmem_bayes.engine.penalties import NML_SE, Penalty, Request, check_limits, check_settings, penalties
 from recmem_bayes.studies.candidates import Models, choose
 
-MISORDERED = "FIA too low"
+MISORDERED = "FIA unreliable"
 MISORDERED_MEANING = (
-    "at this sample size, FIA charges the model less than a model that it contains, so FIA cannot be "
-    "trusted here and names no winner. NML is not affected."
+    "with this few trials, FIA charges the model less than a simpler model that it contains. So FIA cannot be "
+    "trusted here, and names no winner. NML is not affected."
 )
+# Half of NML's error, which already makes the error of a difference; and one for a model that is not shown.
+COMPARISON_FIA_SE, _UNSHOWN_SE = 0.005, 0.02
+# The most work for a penalty at its usual error, as `Program.work` counts it: about 5 and 20 s of one core.
+_WORK = {"fia": 5e9, "nml": 2e10}
+_HEADINGS = {
+    "n_params": "parameters",
+    **{key: key.upper() for key in ("fia", "nml")},
+    **{f"{key}_f": f"{key.upper()} for form" for key in ("fia", "nml")},
+    **{f"{key}_se": f"{key.upper()} error" for key in ("fia", "nml")},
+}
 
 
 @dataclass(frozen=True)
@@ -51,17 +58,21 @@ class Complexity(Result):
     def to_frame(self) -> pd.DataFrame:
         rows = []
         for name, cost in self.costs.items():
-            row: dict[str, Any] = {"model": name, "n_params": cost.nml.n_params}
+            row: dict[str, object] = {"model": name, "n_params": cost.nml.n_params}
             for key, penalty in (("fia", cost.fia), ("nml", cost.nml)):
                 row |= {key: penalty.value, f"{key}_f": penalty.functional, f"{key}_se": penalty.se}
             rows.append(row | {"flags": f"{MISORDERED} (below {cost.undercuts})" if cost.undercuts else ""})
         return pd.DataFrame(rows)
 
     def sections(self) -> list[Section]:
-        return [(f"Penalties for {self.design}", self.to_frame())]
+        return [(f"Penalties for {self.design}", self.to_frame().rename(columns=_HEADINGS))]
 
     def remarks(self) -> list[str]:
-        remarks = ["fia and nml are whole penalties; fia_f and nml_f are the parts due to the model's form."]
+        remarks = [
+            "FIA and NML are what a model pays for its flexibility: the higher, the more patterns of data it can fit. "
+            '"For form" is the part that is due to its equations, and not to its number of parameters. "Error" is '
+            "the simulation's standard error."
+        ]
         if any(cost.undercuts for cost in self.costs.values()):
             remarks.append(f'"{MISORDERED}": {MISORDERED_MEANING}')
         remarks += dict.fromkeys(note for cost in self.costs.values() for note in cost.notes)
@@ -77,17 +88,17 @@ def complexity(
     method: Method = "auto",
     seed: int = 0,
     jobs: int | None = None,
-    scheduler: Any = None,
+    scheduler: Scheduler = None,
 ) -> Complexity:
     """The FIA and NML penalties of several models.
 
     Args:
         se: The standard error of each NML penalty.
-        fia_se: That of each FIA penalty. By default it is 0.001, or up to 0.01 where that would be slow.
+        fia_se: That of each FIA penalty. By default it is 0.005.
         method: How NML is computed: see `nml`.
         scheduler: A Dask Client, or a scheduler's address, to do the work on.
     """
-    penalties.check_limits(design)
+    check_limits(design)
     chosen, notes = choose(models, design)
     with cluster(scheduler):
         table = costs(chosen, [design], se, fia_se, seed, jobs, method)
@@ -107,39 +118,38 @@ def costs(
 
     Each penalty gets a bounded amount of work. One that is past a limit, or cannot be trusted, is missing.
     """
-    penalties.check_settings(se, seed, method)
-    penalties.check_settings(fia_se := FIA_SE if fia_se is None else fia_se, seed, method)
-    used = {design: design.without_empty_levels() for design in designs}
-    groups = families(list(used.values()))
-    table: dict[Design, dict[str, Cost]] = {member: {} for member in used.values()}
-    with progress("FIA and NML", len(groups) * len(models)) as advance:
-        for family in groups:
-            usable = [model for model in models if not why_unidentified(model, family.anchor)]
-            inner = [other for model in usable for other in declared(model)]
-            fias = {
-                model: _or_missing("fia", model, family, fia_se, seed, jobs, method)
-                for model in dict.fromkeys([*usable, *inner])
-                if not why_unidentified(model, family.anchor)
-            }
-            for model in usable:
-                nmls = _or_missing("nml", model, family, se, seed, jobs, method)
-                for member in family.members:
-                    here = {other: found[member] for other, found in fias.items()}
-                    table[member][model.name] = Cost(here[model], nmls[member], _undercuts(model, here))
-                advance(1)
-    return {design: table[member] for design, member in used.items()}
-
-
-def _or_missing(
-    criterion: Criterion, model: Model, family: Family, se: float, seed: int, jobs: int | None, method: Method
-) -> dict[Design, Penalty]:
-    try:
-        return family_penalties(criterion, model, family, se, seed, jobs, method)
-    except RecmemError as error:
-        size = identified_program(model, family.anchor).size
-        return {
-            each: penalties.missing(criterion, model.name, each, size, str(error)) for each in family.members
+    fia_se = COMPARISON_FIA_SE if fia_se is None else fia_se
+    for each in (se, fia_se):
+        check_settings(each, seed, method)
+    wanted: dict[Design, dict[tuple[Criterion, Model], Request]] = {}
+    for design in designs:
+        usable = [model for model in models if not why_unidentified(model, design)]
+        inner = [
+            other for model in usable for other in declared(model) if not why_unidentified(other, design)
+        ]
+        errors: dict[tuple[Criterion, Model], float] = {("fia", model): _UNSHOWN_SE for model in inner}
+        errors |= {("fia", model): fia_se for model in usable} | {("nml", model): se for model in usable}
+        wanted[design] = {
+            key: Request(*key, design, error, _work(key[0], error)) for key, error in errors.items()
         }
+    found = penalties((request for each in wanted.values() for request in each.values()), seed, method, jobs)
+    table = {}
+    for design, requests in wanted.items():
+        fias = {
+            model: found[request] for (criterion, model), request in requests.items() if criterion == "fia"
+        }
+        table[design] = {
+            model.name: Cost(fias[model], found[request], _undercuts(model, fias))
+            for (criterion, model), request in requests.items()
+            if criterion == "nml"
+        }
+    return table
+
+
+def _work(criterion: Criterion, se: float) -> float:
+    """A smaller error than usual gets the work that it calls for, and a larger one less."""
+    usual = COMPARISON_FIA_SE if criterion == "fia" else NML_SE
+    return _WORK[criterion] * max((usual / se) ** 2, 0.1)
 
 
 def _undercuts(model: Model, fias: Mapping[Model, Penalty]) -> str:

@@ -1,15 +1,14 @@
 """The data-informed parametric bootstrap of Wagenmakers, Ratcliff, Gomez and Iverson (2004)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recmem_bayes.base.arrays import Floats, frozen
+from recmem_bayes.base.arrays import Floats, Ints, frozen
 from recmem_bayes.base.cache import Entry, digest
 from recmem_bayes.base.errors import RecmemError, whole_number
-from recmem_bayes.base.parallel import cluster
+from recmem_bayes.base.parallel import Scheduler, cluster
 from recmem_bayes.base.result import Result
 from recmem_bayes.core.catalog import get_models
 from recmem_bayes.core.data import Data, check_data
@@ -21,7 +20,7 @@ from recmem_bayes.studies.recover import overall_rate
 from recmem_bayes.studies.resumable import resumable
 from recmem_bayes.studies.scores import best_cut
 
-_CHUNK = 250
+_CHUNK = 1000
 _STREAM = 10
 
 
@@ -76,7 +75,7 @@ def mimicry(
     seed: int = 0,
     *,
     jobs: int | None = None,
-    scheduler: Any = None,
+    scheduler: Scheduler = None,
 ) -> Mimicry:
     """Choose between two models by how well each mimics the other near each person's data.
 
@@ -97,10 +96,10 @@ def mimicry(
     first, second = fit_all(data, programs, jobs)
     starts = range(0, samples, _CHUNK)
 
-    def prepare(index: int) -> tuple[int, Any, int]:
+    def prepare(index: int) -> tuple[int, Ints, int]:
         return index, data.counts[index // len(starts)], min(_CHUNK, samples - starts[index % len(starts)])
 
-    def work(index: int, counts: Any, size: int) -> Entry:
+    def work(index: int, counts: Ints, size: int) -> Entry:
         random, trials = programs[0].stream(seed, _STREAM, index), counts.sum(axis=1)
         resampled = draw_counts(
             counts + (trials == 0)[:, None] * programs[0].likelihood.layout.cells, trials, random, size

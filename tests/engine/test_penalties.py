@@ -10,7 +10,7 @@ import recmem_bayes as rb
 from recmem_bayes.bayes.compile.density import density
 from recmem_bayes.core.design import Layout
 from recmem_bayes.core.numeric import evaluate
-from recmem_bayes.engine.families import families, family_penalties
+from recmem_bayes.engine.families import families
 from recmem_bayes.engine.identify import identified_program
 from recmem_bayes.engine.montecarlo import Piece, Target, converge
 from recmem_bayes.engine.samplers import Saturated
@@ -142,16 +142,13 @@ def test_near_designs_share_draws_within_the_stated_error():
         rb.Design.binary(signal, noise)
         for signal, noise in (([11, 12], [11, 10]), ([9, 10], [10, 9]), ([11, 10], [11, 10]))
     ]
-    (family,) = families(designs)
-    assert len(families([*designs, even(2, 30)])) == 2
+    assert len(families(design.trials for design in [*designs, even(2, 30)])) == 2
     model = rb.get_model("2htm_eq")
-    for criterion, se, own in (
-        ("nml", 0.01, lambda d: rb.nml(model, d, method="exact")),
-        ("fia", 0.002, lambda d: rb.fia(model, d)),
-    ):
-        for design, penalty in family_penalties(criterion, model, family, se, 0, None, "mixture").items():
-            assert penalty.se <= se
-            assert agree(penalty, own(design))
+    for design, table in costs([model], designs, 0.01, 0.002, 0, 1, "mixture").items():
+        (cost,) = table.values()
+        assert (cost.nml.se <= 0.01, cost.fia.se <= 0.002) == (True, True)
+        assert agree(cost.nml, rb.nml(model, design, method="exact"))
+        assert agree(cost.fia, rb.fia(model, design))
 
 
 def test_a_model_with_several_peaks_loses_no_data_sets():
@@ -259,10 +256,9 @@ def test_restricted_criteria_on_a_curve_that_can_be_a_step_are_refused():
 
 
 def test_sharing_stays_cheap_where_a_lost_trial_can_be_an_outlier():
-    (family,) = families([rb.Design.ratings(6, 280, 280), rb.Design.ratings(6, 275, 278)])
-    model = rb.get_model("evsdt")
-    for design, penalty in family_penalties("nml", model, family, 0.01, 0, None).items():
-        assert agree(penalty, rb.nml(model, design, seed=1))
+    designs, model = [rb.Design.ratings(6, 280, 280), rb.Design.ratings(6, 275, 278)], rb.get_model("evsdt")
+    for design, table in costs([model], designs, 0.01, None, 0, 1).items():
+        assert agree(table["evsdt"].nml, rb.nml(model, design, seed=1))
 
 
 def test_a_penalty_past_a_limit_is_missing_and_the_others_stand():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recmem_bayes.base.arrays import Floats
+from recmem_bayes.engine.kernels.functions import log
 from recmem_bayes.engine.kernels.geometry import locate
 from recmem_bayes.engine.kernels.jit import entry
 from recmem_bayes.engine.kernels.lanes import LANES, in_lanes, lanes, where
@@ -12,7 +13,7 @@ from recmem_bayes.engine.kernels.linear import log_volume
 from recmem_bayes.engine.kernels.objective import accumulate, merge_tied, tie_unused
 from recmem_bayes.engine.kernels.state import Chart, Code, Point, load, store
 
-LOG_VOLUME, LOGLIK = range(2)  # the columns of `Tables.totals`
+LOG_VOLUME, LOGLIK, LOG_JACOBIAN = range(TOTALS := 3)  # the columns of `Tables.totals`
 
 
 class Request(NamedTuple):
@@ -26,7 +27,7 @@ class Request(NamedTuple):
 
     chart: Chart
     slack: float
-    information_ridge: float
+    information_ridge: Floats
     ties: bool
 
 
@@ -35,7 +36,8 @@ class Tables(NamedTuple):
 
     Attributes:
         x: On entry the points, and then the positions reached. `bias` has guesses on entry.
-        totals: Half the log determinant of the information, and the log-likelihood.
+        totals: Half the log determinant of the information, the log-likelihood, and the log of the product
+            of the positions' slopes in their biases.
     """
 
     x: Floats
@@ -76,9 +78,12 @@ def evaluate_points(
                 miss = point.ridge[j] - point.x[j]
                 change = miss * (point.gradient[j] - 0.5 * miss * point.hessian[j, j])
                 totals[LOGLIK] += where(abs(miss) <= request.slack, change, 0.0)
+            totals[LOG_JACOBIAN] = 0.0
+            for j in range(len(point.bias)):
+                totals[LOG_JACOBIAN] -= log(point.bias_slopes[j, len(code.shared)])
             merge_tied(point)
             for a in range(len(point.ridge)):
-                point.ridge[a] = request.information_ridge
+                point.ridge[a] = request.information_ridge[a]
             totals[LOG_VOLUME] = log_volume(point.hessian, point.ridge, point.factors)
         for lane in range(LANES if first + LANES < size else size - first):
             store(point.x, lane, tables.x, first + lane)

@@ -220,7 +220,7 @@ def _place_set(code: Code, point: Point, chart: Chart, row: SetRow, known: bool,
         target = where(from_rates, 2 * (top - row.splits * x[j]) / length, x[j])
         target, bias, slack = least(most(target, EDGE), 1 - EDGE), point.bias[j], point.slack[j]
         if chart.by_bias:
-            bias, target = log(target / (1 - target)), lanes(math.nan)
+            bias, target = where(target == target, log(target / (1 - target)), bias), lanes(math.nan)
         if j > row.first_criterion:
             bias, target = where(tied[j] > 0, point.bias[j - 1], bias), where(tied[j] > 0, math.nan, target)
             slack = least(slack, most(_NEAR * abs(target - x[j - 1]), 1e-15))
@@ -231,9 +231,8 @@ def _place_set(code: Code, point: Point, chart: Chart, row: SetRow, known: bool,
         )
         run(code.tape, row.slopes, row.stop, point.registers)
         if chart.by_bias:
-            position = least(
-                most(x[j] if j == row.first_criterion else where(tied[j] > 0, x[j - 1], x[j]), EDGE), 1 - EDGE
-            )
+            position = x[j] if j == row.first_criterion else where(tied[j] > 0, x[j - 1], x[j])
+            position = least(most(EDGE, position), 1 - EDGE)
             slope = position * (1 - position)
         x[j], point.bias_slopes[j, m] = position, where(slope > TINY, 1 / slope, 0.0)
         scale = lanes(0.0) if chart.by_bias else point.bias_slopes[j, m] / length

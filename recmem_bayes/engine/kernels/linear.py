@@ -47,7 +47,7 @@ def factor(matrix: LaneArray, ridge: LaneArray, factors: LaneArray) -> None:
 
 @inner
 def log_volume(matrix: LaneArray, ridge: LaneArray, factors: LaneArray) -> Lanes:
-    """Half the log determinant of `matrix` + diag(`ridge`).
+    """Half the log determinant of `matrix` + diag(`ridge`), without the variables whose ridge is infinite.
 
     What rounding alone may have made of a pivot is no volume, however large its units make it.
     """
@@ -55,7 +55,9 @@ def log_volume(matrix: LaneArray, ridge: LaneArray, factors: LaneArray) -> Lanes
     total = lanes(0.0)
     for k in range(len(ridge)):
         resolved = factors[k, k] > ridge[k] + _ROUNDING * matrix[k, k]
-        total += log(most(where(resolved, factors[k, k], ridge[k]), _LEAST_PIVOT))
+        total += log(
+            where(ridge[k] == math.inf, 1.0, most(where(resolved, factors[k, k], ridge[k]), _LEAST_PIVOT))
+        )
     return 0.5 * total
 
 

@@ -127,7 +127,7 @@ class Point(NamedTuple):
             which come first. `strict` is for the other end, and `last` for the last criterion placed.
         hessian: A lower triangle: the information, or what stands in for it.
         ridge: A diagonal to add to a matrix that is factored.
-        totals: Room for two sums.
+        totals: Room for three sums.
     """
 
     registers: LaneArray
@@ -160,7 +160,7 @@ def new_point(code: Code, constants: Floats) -> Point:
         trials=lane_array(code.cells["tree"].max() + 1),
         bias_slopes=lane_array(size - m, m + 1),
         split_weights=lane_array(splits),
-        totals=lane_array(2),
+        totals=lane_array(3),
         cell_slopes=lane_array(cells, m + 2),
         **{name: lane_array(size) for name in ("x", "gradient", "ridge")},
         **{name: lane_array(cells) for name in ("counts", "probabilities")},
