@@ -8,6 +8,7 @@ import numpy as np
 import sympy
 
 from recmem_bayes.base.arrays import Floats
+from recmem_bayes.core.integral import LEAST_PROBABILITY, Quadrature
 from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.engine.coordinates import BIAS, UnitCubeMap
 from recmem_bayes.engine.kernels.state import (
@@ -51,6 +52,11 @@ def assemble(likelihood: Likelihood, maps: UnitCubeMap) -> tuple[Code, Floats]:
         for cell, equation in enumerate(equations, tree * layout.width):
             if equation != 0:
                 cells[cell] = cells[cell]._replace(written=writer.with_slopes(equation))
+    for split in likelihood.splits:
+        if split.above.has(Quadrature):
+            floor = writer.with_slopes(sympy.Float(LEAST_PROBABILITY))
+            for cell in (split.tree * layout.width + category for category in split.categories):
+                cells[cell] = cells[cell]._replace(written=floor)
     sets: list[SetRow] = []
     splits: list[SplitRow] = []
     followed: list[bool] = []

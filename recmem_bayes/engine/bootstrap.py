@@ -28,7 +28,7 @@ def refit(compiled: Program, counts: Ints, x: Floats, bias: Floats) -> Maxima:
 
 
 def _refit_block(compiled: Program, counts: Floats | Ints, x: Floats, bias: Floats) -> Maxima:
-    effort = Effort.thorough(compiled)
+    effort = Effort.thorough(compiled, helped=True)
     effort = effort._replace(
         starts=effort.starts if compiled.has_corners else min(effort.starts, 4), poor=unusual_g2(compiled)
     )

@@ -22,8 +22,8 @@ from recmem_bayes.engine.program import Program
 from recmem_bayes.engine.structure import ItemClass, Part, item_classes, part
 from recmem_bayes.engine.volume import Integrand, Weighted
 
-_LEAST_COORDINATES = 7  # of the classes together; with fewer, independent histograms do better
-_GRID = {1: 20, 2: 12, 3: 6}  # a grid's bins along each axis, by its axes
+_LEAST_COORDINATES = 5  # that are shared; with fewer, independent histograms do better
+_GRID = {1: 64, 2: 12, 3: 6}  # a grid's bins along each axis, by its axes
 _ZOOMS = 2  # how often a grid is redrawn around its own mass
 _SPARE_EDGES = 0.15  # the share of a grid's bins that ignore where its mass is
 _SPARE_MASS = 0.01  # the share of the draws that ignore the map
@@ -41,7 +41,7 @@ _BIAS_QUANTILE = 0.98
 def suits_classes(program: Program) -> bool:
     """Whether `Classes` is the better proposal."""
     sizes = [len(each.own) for each in item_classes(program)]
-    return len(sizes) > 2 and sum(sizes) >= _LEAST_COORDINATES and max(sizes) in _GRID
+    return len(sizes) > 2 and len(program.code.shared) >= _LEAST_COORDINATES and max(sizes) in _GRID
 
 
 class _Alike(NamedTuple):
@@ -70,8 +70,8 @@ class _Hubs(NamedTuple):
 class Classes:
     """A `volume.Proposal`.
 
-    The hub has a multivariate t distribution over each set's first criterion (as asinh), the log of its width,,
-    and the logits of the shared coordinates. The criteria share out that width by a Dirichlet distribution.
+    The hub has a multivariate t distribution over asinh of each set's first criterion, the log of the set's
+    width, and the logits of the shared coordinates. A Dirichlet distribution shares out that width.
 
     Attributes:
         root: The Cholesky factor of the t distribution's scale.
@@ -109,7 +109,7 @@ class Classes:
         return self._points(self._hubs(size * nets // _PER_HUB, random), random)
 
     def adapted(self, count: int, random: np.random.Generator, integrand: Integrand | None = None) -> Self:
-        """A proposal with the moments of a weighted pilot, as in Cappé et al.'s (2008) population Monte Carlo."""
+        """One with a weighted pilot's moments, as in Cappé et al.'s (2008) population Monte Carlo."""
         own = replace(self, integrand=integrand or self.integrand)
         hubs = own._hubs(count // _PER_HUB, random)
         points = own._points(hubs, random)
@@ -277,7 +277,7 @@ def _first_edges(group: _Alike, usual: Floats, bias: Floats) -> Floats:
     )
     for index, axis in enumerate(group.own):
         name, is_spread = own.names[axis], own.endless[axis - own.criteria].all()
-        if name in own.likelihood.shifts or is_spread:
+        if (name in own.likelihood.shifts or is_spread) and not own.infinite_faces[axis - own.criteria].all():
             values = dict.fromkeys(own.names, width / 2) | {
                 name: means if name in own.likelihood.shifts else spreads
             }
@@ -306,7 +306,7 @@ def _zoomed(edges: Floats, masses: Floats) -> Floats:
 def _draw_on_grid(
     edges: Floats, masses: Floats, classes: int, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Stratified candidates for each class, with the axes (hub, candidate, coordinate), and their log densities."""
+    """Stratified candidates for each class, (hub, candidate, coordinate), and their log densities."""
     hub = np.arange(len(masses))[:, None, None]
     strata = (random.random((len(masses), classes, _CANDIDATES)) + np.arange(_CANDIDATES)) / _CANDIDATES
     chosen = np.searchsorted(masses.cumsum()[:-1], hub + np.clip(strata, 1e-9, 1 - 1e-9)).reshape(

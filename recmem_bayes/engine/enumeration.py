@@ -42,7 +42,7 @@ def exact_penalty(program: Program, trials: tuple[int, ...], jobs: int | None) -
             log_repeats += repeats[rows]
         orders = special.gammaln(np.add(trials, 1)).sum() - special.gammaln(counts + 1).sum(axis=(1, 2))
         return special.logsumexp(
-            explore(program, counts, Effort.thorough(program)).loglik + orders + log_repeats
+            explore(program, counts, Effort.thorough(program, helped=False)).loglik + orders + log_repeats
         )
 
     starts = [(start,) for start in range(0, math.prod(shape), _PIECE)]

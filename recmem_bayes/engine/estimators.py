@@ -1,4 +1,4 @@
-"""The estimates behind FIA and NML, for one program and its trials. Each is computed once, and then stored."""
+"""The estimates behind FIA and NML, for one program and its trials. Each is computed once, and stored."""
 
 import math
 from collections.abc import Callable

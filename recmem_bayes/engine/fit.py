@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from scipy import special
 from recmem_bayes.base.arrays import Floats, Ints, frozen
 from recmem_bayes.base.errors import RecmemError, number, whole_number
 from recmem_bayes.base.parallel import tracked
-from recmem_bayes.base.result import Result, Section
+from recmem_bayes.base.result import Result, Section, WideFrame
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.data import Data, check_data
 from recmem_bayes.core.design import Design
@@ -45,16 +45,13 @@ _LIMITS = ("_low", "_high")
 _BOOTSTRAP_STREAM = 5
 
 
-class Settings(NamedTuple):
+class Settings(TypedDict):
     """The arguments of `fit` that intervals and `p_boot` came from. `intervals` names the method, if any."""
 
-    intervals: str = ""
-    level: float = 0.95
-    samples: int = BOOTSTRAP_SAMPLES
-    seed: int = 0
-
-
-_NO_SETTINGS = Settings()
+    intervals: str
+    level: float
+    samples: int
+    seed: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +68,7 @@ class Fit(Result):
     estimates: Estimates
     limits: Floats | None = None
     p_boot: tuple[Floats, Floats] | None = None
-    settings: Settings = _NO_SETTINGS
+    settings: Settings = field(default_factory=lambda: Settings(intervals="", level=0.95, samples=0, seed=0))
 
     @property
     def model(self) -> str:
@@ -162,7 +159,7 @@ class Fit(Result):
             for term, source in self.likelihood.columns
             if not isinstance(source, float)
         }
-        return group_table(estimates, groups, by)
+        return WideFrame(group_table(estimates, groups, by))
 
     def sections(self) -> list[Section]:
         if len(self.data) == 1:
@@ -198,7 +195,9 @@ class Fit(Result):
     def remarks(self) -> list[str]:
         remarks = explain_flags(self.flags)
         if self.limits is not None:
-            remarks.insert(0, f"Intervals: {100 * self.settings.level:.4g}%, by {self.settings.intervals}.")
+            remarks.insert(
+                0, f"Intervals: {100 * self.settings['level']:.4g}%, by {self.settings['intervals']}."
+            )
         if self.p_boot is None and np.isnan(self.p[self.df > 0]).any():
             remarks.append("p is left out where counts are too sparse for χ²; ask for p_boot there.")
         if len(self.data) > 1 and np.isinf(self.estimates.values).any():
@@ -289,9 +288,8 @@ def fit(
     if intervals not in (False, True, "profile", "bootstrap"):
         raise RecmemError(f'intervals must be "profile" or "bootstrap", not {intervals!r}.')
     method = "profile" if intervals is True else intervals or ""
-    settings = Settings(
-        method, number("level", level, 0.01, 0.9999), whole_number("samples", samples, 20, 1_000_000), seed
-    )
+    samples, level = whole_number("samples", samples, 20, 1_000_000), number("level", level, 0.01, 0.9999)
+    settings = Settings(intervals=method, level=level, samples=samples, seed=seed)
     compiled = program_for(check_data(data), model)
     result = replace(fit_all(data, [compiled], jobs)[0], settings=settings)
     if method == "profile":
@@ -354,9 +352,9 @@ def in_pieces(
 
 def _bootstrap(result: Fit, person: int, with_limits: bool) -> tuple[Floats, Floats, Floats]:
     compiled, settings, fitted = program(result.likelihood), result.settings, result.estimates
-    random = compiled.stream(settings.seed, _BOOTSTRAP_STREAM, person)
+    random = compiled.stream(settings["seed"], _BOOTSTRAP_STREAM, person)
     observed = result.data.counts[person]
-    counts = draw_counts(fitted.probabilities[person], observed.sum(axis=1), random, settings.samples)
+    counts = draw_counts(fitted.probabilities[person], observed.sum(axis=1), random, settings["samples"])
     maxima = refit(compiled, counts, fitted.x[person], fitted.bias[person])
     g2 = 2 * (saturated_loglik(observed[None]) - fitted.loglik[person])
     p, se = tail_share(g2, 2 * (saturated_loglik(counts) - maxima.loglik)[None])
@@ -364,5 +362,5 @@ def _bootstrap(result: Fit, person: int, with_limits: bool) -> tuple[Floats, Flo
         return p, se, np.empty((0, compiled.size, 2))
     # Order statistics, unlike interpolated quantiles, survive infinite estimates.
     values = np.sort(estimate(compiled, counts, maxima).values, axis=0)
-    rank = int((1 - settings.level) / 2 * len(values))
+    rank = int((1 - settings["level"]) / 2 * len(values))
     return p, se, values[[rank, -1 - rank]].T[None]

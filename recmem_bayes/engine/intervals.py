@@ -31,25 +31,27 @@ _PEAKS = Effort(starts=8, radius=0.12, margin=8.0, tolerance=1e-4)
 _ANYWHERE = Effort(starts=4, radius=0.2, margin=100.0, tolerance=_TOLERANCE)
 
 
-def profile_limits(compiled: Program, counts: Ints, fitted: Maxima, level: float) -> Floats:
+def profile_limits(
+    compiled: Program, counts: Ints, fitted: Maxima, level: float, axes: Ints | None = None
+) -> Floats:
     """Limits with the axes (data set, coordinate, side), at a drop of χ²(1)/2 in the log-likelihood.
 
-    Where the values that fit well enough form several islands, the limits span them all.
+    Where the values that fit well enough form several islands, the limits span them all. Given `axes`,
+    only those coordinates get limits, and the others NaN.
     """
-    limits = np.empty((len(counts), compiled.size, 2))
+    limits, goal = np.full((len(counts), compiled.size, 2), np.nan), special.ndtri(0.5 + level / 2)
     for block in blocks(compiled):
-        limits[:, block.axes] = _block_limits(
-            block.program, block.counts(counts), block.maxima(fitted, counts), level
+        own, n = block.program, block.program.criteria
+        wanted = np.arange(own.size) if axes is None else np.flatnonzero(np.isin(block.axes, axes))
+        if not len(wanted):
+            continue
+        bounds = np.array([(-np.inf, np.inf)] * n + [(each.low, each.high) for each in own.likelihood.shared])
+        found = _Limits(own, block.counts(counts), block.maxima(fitted, counts), wanted, bounds, goal).find()
+        found = np.where(np.isinf(found), bounds[wanted], np.sinh(found))
+        found[:, wanted < n] = np.sort(
+            evaluate(own.coordinates.bias, {BIAS.name: found[:, wanted < n]}), axis=2
         )
-    return limits
-
-
-def _block_limits(compiled: Program, counts: Floats | Ints, fitted: Maxima, level: float) -> Floats:
-    n, shared = compiled.criteria, compiled.likelihood.shared
-    bounds = np.array([(-np.inf, np.inf)] * n + [(parameter.low, parameter.high) for parameter in shared])
-    found = _Limits(compiled, counts, fitted, bounds, special.ndtri(0.5 + level / 2)).find()
-    limits = np.where(np.isinf(found), bounds, np.sinh(found))
-    limits[:, :n] = np.sort(evaluate(compiled.coordinates.bias, {BIAS.name: limits[:, :n]}), axis=2)
+        limits[:, block.axes[wanted]] = found
     return limits
 
 
@@ -62,10 +64,17 @@ class _Limits:
     """
 
     def __init__(
-        self, compiled: Program, counts: Floats | Ints, fitted: Maxima, bounds: Floats, goal: float
+        self,
+        compiled: Program,
+        counts: Floats | Ints,
+        fitted: Maxima,
+        axes: Ints,
+        bounds: Floats,
+        goal: float,
     ) -> None:
         self.compiled, self.counts, self.goal = compiled, counts, goal
-        self.person, self.axis, side = np.indices((len(counts), compiled.size, 2)).reshape(3, -1)
+        self.person, which, side = np.indices((len(counts), len(axes), 2)).reshape(3, -1)
+        self.axis = axes[which]
         self.sign, self.peak = 2.0 * side - 1, fitted.loglik[self.person]
         self.bound = self.sign * np.clip(np.arcsinh(bounds[self.axis, side]), -_ENDLESS, _ENDLESS)
         self.x, self.bias = fitted.x[self.person], fitted.bias[self.person]
@@ -101,7 +110,10 @@ class _Limits:
 
     def _visit_other_peaks(self) -> None:
         """Start from the farthest local maximum that fits well enough. Every island has one."""
-        search, each = Search(self.compiled, self.counts, _PEAKS.tolerance), 2 * self.compiled.size
+        search, each = (
+            Search(self.compiled, self.counts, _PEAKS.tolerance),
+            len(self.axis) // len(self.counts),
+        )
         people, x, bias = Explorer(search, _PEAKS).take(np.repeat(search.rows, _PEAKS.starts))
         peaks, _ = search.climb(people, x, bias)
         good = np.flatnonzero(2 * (self.peak[each * people] - peaks.outcome[:, HEIGHT]) < self.goal**2)

@@ -15,12 +15,14 @@ from recmem_bayes.core.numeric import evaluate
 from recmem_bayes.engine.program import Program, program
 from recmem_bayes.engine.search import TOLERANCE, Effort, Explorer, Maxima, Search, explore, unusual_g2
 from recmem_bayes.engine.search import saturated_loglik as saturated_loglik
-from recmem_bayes.engine.start_table import NEAR_FACE, is_dense
+from recmem_bayes.engine.start_table import NEAR_FACE
 from recmem_bayes.engine.structure import blocks, item_classes, joined, part
 
 _MAX_NESTING = 50
 _POOR_PER_TRIAL = 0.06  # the G² per trial from which points lie far enough off a curve to have a choice
 _FAR_BEHIND = 0.4  # a smaller model whose log-likelihood is this much lower makes no useful start
+_ON_FACES = Effort(2, 0.07, math.inf, TOLERANCE, on_faces=True, at_once=True, behind=1.5)
+_EASY = 2  # with so few shared parameters, the table of starts misses only the maxima of poor fits
 _FAR_LOW, _FAR_HIGH = 0.1, 0.65  # coordinates beyond these are on the way to an endless face
 
 
@@ -62,11 +64,12 @@ class _Fits:
 
     def _search_block(self, search: Search, trees: tuple[int, ...]) -> None:
         outer, counts = search.compiled, self.counts[:, list(trees)]
-        Explorer(search, Effort.thorough(outer)).run()
+        Explorer(search, Effort.thorough(outer, helped=bool(outer.likelihood.model.contains))).run()
         if item_classes(outer):
             _start_from_classes(search, counts)
         poor = _poor(search)
-        doubtful = np.flatnonzero(poor) if is_dense(outer) and not outer.has_corners else search.rows
+        easy = outer.criteria and len(outer.code.shared) <= _EASY and not outer.has_corners
+        doubtful = np.flatnonzero(poor) if easy else search.rows
         for inner, values in _contained(outer.likelihood) if len(doubtful) or len(self.programs) > 1 else ():
             if (inner, trees) in self.wanted:
                 _start_from(search, search.rows, inner, self.of(inner, trees), values)
@@ -93,7 +96,10 @@ def _look_again(search: Search, poor: Bools) -> None:
     if len(endless) > 1 and endless.any():
         shared, counts = search.x[:, n:], search.counts[:, compiled.likelihood.layout.cells.ravel()]
         far = ((shared < _FAR_LOW) & endless[:, 0] | (shared > _FAR_HIGH) & endless[:, 1]).any(axis=1)
-        far &= (counts == 0).any(axis=1) & ~poor & ~search.perfect
+        sparse = (counts == 0).any(axis=1) & ~poor & ~search.perfect
+        if sparse.any() and n and not compiled.in_scale.any():
+            Explorer(search, _ON_FACES, np.flatnonzero(sparse)).run()
+        far &= sparse
     if not len(rows := np.flatnonzero(poor | far)):
         return
     # From the best point a little way inside, and with each parameter in turn at infinity.

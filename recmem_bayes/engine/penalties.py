@@ -184,7 +184,7 @@ def _draws_behind(task: Task) -> tuple[Program, int]:
 
 
 def _run(tasks: Mapping[_Share, Task], jobs: int | None) -> dict[_Share, dict[Trials, Estimate]]:
-    """Each family's estimates. The slowest start first, so that no worker is left alone with one at the end."""
+    """Each family's estimates. The slowest go first, so that none is left over at the end."""
     costs = {
         share: min(
             task.work, task.draw_work * task.program.size * (1 + len(task.program.code.shared)) / task.se**2
@@ -231,7 +231,7 @@ def _shortfall(label: str, estimate: Estimate, request: Request) -> str:
         return f"{label} failed: the model's equations are undefined over part of their parameters' ranges."
     if math.isinf(request.work) and estimate.se > request.se * (1 + 1e-9):
         needed = estimate.draws * (estimate.se / request.se) ** 2
-        return f"{label} would need about {needed:.0e} draws to reach se = {request.se:g}, which is too many. Allow a larger se."
+        return f"{label} would need about {needed:.0e} draws to reach se = {request.se:g}. Allow a larger se."
     if estimate.heavy_tailed:
         return (
             f"{label} is missing: after {estimate.draws:,} random draws, a few still outweigh the rest "
@@ -289,5 +289,5 @@ def _past_limits(design: Design) -> str:
 def _refusal(compiled: Program, design: Design) -> str:
     """Why no penalty can be had, or ""."""
     if (size := max(each.program.size for each in blocks(compiled))) > MAX_PARAMETERS:
-        return f"FIA and NML are limited to {MAX_PARAMETERS} parameters that depend on each other; this takes {size}."
+        return f"FIA and NML are limited to {MAX_PARAMETERS} linked parameters; this model has {size}."
     return _past_limits(design) or compiled.likelihood.imprecision

@@ -212,7 +212,7 @@ class Program:
         return self.evaluate(self.by_bias(x), trials, bias=bias, counts=counts)
 
     def conditional_volume(self, x: Floats, bias: Floats, metric: Metric, given: Bools) -> Floats:
-        """The log volume of the shared coordinates that are not `given`, while the biases stay as they are."""
+        """The log volume of the shared coordinates that are not `given`, with the biases held."""
         nothing = np.empty((len(x), 0))
         tables = Tables(self.by_bias(x), bias.copy(), nothing, nothing, np.empty((len(x), TOTALS)), nothing)
         request = Request(

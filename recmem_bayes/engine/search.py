@@ -39,6 +39,8 @@ class Effort(NamedTuple):
         on_faces: See `start_table`.
         poor: A G² above which a data set gets some further starts.
         at_once: Take all starts in one round. That takes more climbs, but is quicker for a few data sets.
+        behind: How far below the best maximum so far a candidate's score may be. With lone criteria, a score
+            is a log-likelihood.
     """
 
     starts: int
@@ -48,16 +50,19 @@ class Effort(NamedTuple):
     on_faces: bool = False
     poor: float = math.inf
     at_once: bool = False
+    behind: float = math.inf
 
     @classmethod
-    def thorough(cls, compiled: Program) -> "Effort":
-        """For fits that count one by one."""
+    def thorough(cls, compiled: Program, helped: bool) -> "Effort":
+        """For fits that count one by one. They are `helped` if other fits can supply further starts."""
         shared = len(compiled.code.shared)
         if not is_dense(compiled):
             return cls(min(shared + 4, 16), 0.2, math.inf, TOLERANCE)
         if compiled.has_corners:
             return cls(8 * max(shared, 1), 0.06, 5.0, TOLERANCE)
-        return cls(3 * shared, 0.18, 4.0, TOLERANCE) if shared > 1 else cls(2, 0.25, 4.0, TOLERANCE)
+        if shared > 1 and not helped:
+            return cls(5 * shared, 0.12, 5.0, TOLERANCE)
+        return cls(6, 0.14, 4.0, TOLERANCE) if shared == 2 else cls(max(2 * shared, 1), 0.25, 4.0, TOLERANCE)
 
     @classmethod
     def quick(cls, compiled: Program) -> "Effort":
@@ -197,7 +202,8 @@ class Explorer:
             np.empty((len(which), search.compiled.size)),
             np.empty((len(which), search.compiled.criteria)),
         )
-        floor = self._floor - (search.saturated - search.height)[self.rows]
+        height = search.height[self.rows]
+        floor = np.fmax(self._floor - (search.saturated[self.rows] - height), height - self.effort.behind)
         take_starts(
             search.compiled.code,
             self.table,

@@ -1,5 +1,6 @@
 """Which parts of a likelihood can be worked on apart: independent blocks, and classes that share criteria."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -68,7 +69,8 @@ def joined(whole: Program, found: list[Maxima]) -> Maxima:
 def item_classes(whole: Program) -> list[ItemClass]:
     """The classes of items that are judged on all the same criteria, and have parameters of their own.
 
-    Given the criteria and the parameters that several have, the classes are independent.
+    Given the criteria and the parameters that several have, the classes are independent. A base rate that
+    shifts the criteria makes such a class too.
     """
     return _item_classes(whole.likelihood)
 
@@ -80,9 +82,15 @@ def _blocks(applied: Likelihood) -> list[Part]:
 
 @lru_cache(maxsize=256)
 def _item_classes(applied: Likelihood) -> list[ItemClass]:
+    trees = applied.layout.trees
+    by_condition = _classes_by(applied, [(tree.stimulus, tree.levels) for tree in trees])
+    return max(by_condition, _classes_by(applied, [(tree.bias, tree.levels) for tree in trees]), key=len)
+
+
+def _classes_by(applied: Likelihood, labels: Sequence[object]) -> list[ItemClass]:
     conditions: dict[object, list[int]] = {}
-    for index, tree in enumerate(applied.layout.trees):
-        conditions.setdefault((tree.stimulus, tree.levels), []).append(index)
+    for index, label in enumerate(labels):
+        conditions.setdefault(label, []).append(index)
     names = [
         set[str]().union(*(applied.names_in_trees[tree] for tree in trees)) for trees in conditions.values()
     ]

@@ -17,13 +17,13 @@ from recmem_bayes.studies.candidates import Models, choose
 
 MISORDERED = "FIA unreliable"
 MISORDERED_MEANING = (
-    "with this few trials, FIA charges the model less than a simpler model that it contains. So FIA cannot be "
-    "trusted here, and names no winner. NML is not affected."
+    "with this few trials, FIA charges the model less than a simpler model that it contains. So FIA cannot "
+    "be trusted here, and names no winner. NML is not affected."
 )
 # Half of NML's error, which already makes the error of a difference; and one for a model that is not shown.
 COMPARISON_FIA_SE, _UNSHOWN_SE = 0.005, 0.02
-# The most work for a penalty at its usual error, as `Program.work` counts it: about 5 and 20 s of one core.
-_WORK = {"fia": 5e9, "nml": 2e10}
+# The most work for a penalty at its usual error, as `Program.work` counts it: about 4 and 12 s of one core.
+_WORK = {"fia": 4e9, "nml": 1.2e10}
 _HEADINGS = {
     "n_params": "parameters",
     **{key: key.upper() for key in ("fia", "nml")},
@@ -69,9 +69,9 @@ class Complexity(Result):
 
     def remarks(self) -> list[str]:
         remarks = [
-            "FIA and NML are what a model pays for its flexibility: the higher, the more patterns of data it can fit. "
-            '"For form" is the part that is due to its equations, and not to its number of parameters. "Error" is '
-            "the simulation's standard error."
+            "FIA and NML are what a model pays for its flexibility: the higher, the more patterns of data it "
+            'can fit. "For form" is the part that is due to its equations, and not to its number of '
+            'parameters. "Error" is the standard error of the simulation behind it.'
         ]
         if any(cost.undercuts for cost in self.costs.values()):
             remarks.append(f'"{MISORDERED}": {MISORDERED_MEANING}')

@@ -216,6 +216,10 @@ def _place_set(code: Code, point: Point, chart: Chart, row: SetRow, known: bool,
     """Place a set's criteria in turn, and add what they divide to the cells."""
     x, tied, m = point.x, point.tied, len(code.shared)
     length, top = _measure_ends(code, point, chart.sqrt_warp, row, known)
+    next_position = lanes(math.inf)
+    for j in range(row.first_criterion + row.criteria - 1, row.first_criterion - 1, -1):
+        point.rates[j] = next_position  # of the next one that is not tied to it, until its rate is known
+        next_position = where(tied[j] > 0, next_position, x[j])
     for j in range(row.first_criterion, row.first_criterion + row.criteria):
         target = where(from_rates, 2 * (top - row.splits * x[j]) / length, x[j])
         target, bias, slack = least(most(target, EDGE), 1 - EDGE), point.bias[j], point.slack[j]
@@ -224,8 +228,7 @@ def _place_set(code: Code, point: Point, chart: Chart, row: SetRow, known: bool,
         if j > row.first_criterion:
             bias, target = where(tied[j] > 0, point.bias[j - 1], bias), where(tied[j] > 0, math.nan, target)
             slack = least(slack, most(_NEAR * abs(target - x[j - 1]), 1e-15))
-        if code.followed[j]:
-            slack = where(tied[j + 1] > 0, slack, least(slack, most(_NEAR * abs(x[j + 1] - target), 1e-15)))
+        slack = least(slack, most(_NEAR * abs(point.rates[j] - target), 1e-15))
         point.bias[j], position, slope = _place(
             code, point, chart.sqrt_warp, row, length, target, bias, slack
         )
