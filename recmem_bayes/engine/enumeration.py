@@ -51,7 +51,7 @@ def exact_penalty(program: Program, trials: tuple[int, ...], jobs: int | None) -
 
 
 def _interchangeable(program: Program, trials: tuple[int, ...]) -> list[list[tuple[int, ...]]]:
-    """Groups of units with the same equations and trials. A unit lists a criterion set's trees, or one tree."""
+    """Groups of units with the same equations and trials. A unit is a criterion set's trees, or a tree."""
     likelihood = program.likelihood
     units = [each.trees for each in likelihood.criterion_sets]
     units += [(tree,) for tree, cells in enumerate(likelihood.cells) if cells]
