@@ -1,4 +1,5 @@
-"""From a model and a layout to their likelihood: each tree's equations, with the parameters of its condition."""
+"""From a model and a layout to their likelihood: each tree's equations, with the parameters of its
+condition."""
 
 import itertools
 import math
@@ -27,7 +28,8 @@ _FIXED_EFFECT = Reference("FE")  # TreeBUGS's "g = FE"
 
 
 class _Criteria(NamedTuple):
-    """Criteria, and the trees that they divide. `shifts` has the term by which each of some trees moves them."""
+    """Criteria, and the trees that they divide. `shifts` has the term by which each of some trees moves
+    them."""
 
     terms: tuple[Term, ...]
     trees: list[int]
@@ -236,7 +238,8 @@ def _fixed_effects(bound: Likelihood, restrictions: Sequence[Restriction]) -> tu
 
 
 def _caveat(bound: Likelihood, written: Sequence[_Criteria]) -> str:
-    """Criteria that are written out have no position along the ROC, so they can crowd unseen into a step of it."""
+    """Criteria that are written out have no position along the ROC, so they can crowd unseen into a step of
+    it."""
     if not written or not (curve := bound.model.curve):
         return ""
     bias = sympy.Symbol(curve.bias)
@@ -249,7 +252,8 @@ def _caveat(bound: Likelihood, written: Sequence[_Criteria]) -> str:
             values = {parameter.name: np.float64(end) for parameter, end in zip(free, corner, strict=True)}
             if free and not 0 < abs(evaluate(slope, values)) < math.inf:
                 return (
-                    "its criteria are restricted, or are not a simple scale, while a spread can go to 0 or infinity. "
+                    "its criteria are restricted, or are not a simple scale, while a spread can go to 0 or "
+                    "infinity. "
                     "Bound that too, as in 0.5 <= sigma <= 3."
                 )
     return ""

@@ -16,7 +16,7 @@ import sympy
 from recmem_bayes.base.errors import RecmemError, suggest
 from recmem_bayes.base.files import PathLike, read_text
 from recmem_bayes.core import tree_files
-from recmem_bayes.core.layout import BINARY, Layout, Tree
+from recmem_bayes.core.layout import BINARY, Layout
 from recmem_bayes.core.likelihood import Likelihood, likelihood
 from recmem_bayes.core.matching import as_roc
 from recmem_bayes.core.model import Model
@@ -36,8 +36,8 @@ def list_models() -> list[str]:
 def get_model(model: ModelLike, restrictions: PathLike | Iterable[str] = ()) -> Model:
     """The model with this name, in any letter case or common spelling, or the one in this file.
 
-    A file is a TOML model file, or one of MPTinR's under any ending. `restrictions` is a file's path, or texts.
-    They may also follow the name, as in "uvsdt: sigma = 1.25; same(mu)".
+    A file is a TOML model file, or one of MPTinR's under any ending. `restrictions` is a file's path, or
+    texts. They may also follow the name, as in "uvsdt: sigma = 1.25; same(mu)".
     """
     if restrictions:
         return _restricted(get_model(model), restrictions)
@@ -73,10 +73,6 @@ def default_models(layout: Layout) -> list[Model]:
 
     With ratings at several bias levels, a curve's criteria are one set that shifts from level to level.
     """
-    if isinstance(layout, str):  # Superseded by a layout.
-        layout = (
-            Layout.roc(2 if layout == "binary" else 6) if layout != "trees" else Layout((Tree("", ("",)),))
-        )
     roc = as_roc(layout)
     seen, found = roc.layout if roc else layout, []
     is_crossed = seen.is_roc and seen.task != BINARY and len(seen.levels) > 1
@@ -91,8 +87,8 @@ def default_models(layout: Layout) -> list[Model]:
 
 
 def contained(outer: Likelihood) -> list[tuple[Likelihood, Mapping[str, sympy.Expr]]]:
-    """The models that a model's file says it contains, where they suit its layout and with their criteria shared
-    in the same way. Each comes with the values that the outer model's parameters then take."""
+    """The models that a model's file says it contains, where they suit its layout and with their criteria
+    shared in the same way. Each comes with the values that the outer model's parameters then take."""
     model, found = outer.model, []
     bias = Reference(model.curve.bias) if model.curve else None
     sharing = [

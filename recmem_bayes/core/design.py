@@ -18,8 +18,6 @@ from recmem_bayes.core.layout import (
     as_counts,
     numbered,
 )
-
-from recmem_bayes.core.layout import MAX_CELLS, MAX_COUNT  # noqa: F401  # isort: skip
 from recmem_bayes.core.tasks import lineup, paired, ranking, remember_know, similarity, source
 
 

@@ -1,7 +1,8 @@
 """The functions in equations.
 
 To add one that can be written with those that are here, add a line to `FUNCTIONS`. A new primitive is one
-class, which gives its derivative, its value, and the instruction of `engine.kernels.machine` that computes it.
+class, which gives its derivative, its value, and the instruction of `engine.kernels.machine` that computes
+it.
 """
 
 import math

@@ -20,7 +20,8 @@ _LEAST_SINGULAR_VALUE = 1e-6  # well above the error of the differences and of a
 def why_unidentified(likelihood: Likelihood, has_trials: tuple[bool, ...]) -> str:
     """The reason that the trees with trials cannot identify the free parameters, or "" if they can.
 
-    Identified means that the cells' Jacobian, and so the Fisher information, has full rank at some usual point.
+    Identified means that the cells' Jacobian, and so the Fisher information, has full rank at some usual
+    point.
     """
     layout, name, size = likelihood.layout, likelihood.model.name, len(likelihood.free)
     rates = int((layout.cells.sum(axis=1) - 1) @ has_trials)
@@ -43,12 +44,14 @@ def why_unidentified(likelihood: Likelihood, has_trials: tuple[bool, ...]) -> st
 
 
 def require_possible(likelihood: Likelihood, counts: Ints, ids: tuple[str, ...] = ()) -> None:
-    """Refuse responses to which the model gives no probability at all. `counts` end in the axes (tree, category)."""
+    """Refuse responses to which the model gives no probability at all. `counts` end in the axes (tree,
+    category)."""
     if len(clashes := np.argwhere(impossible_cells(likelihood) & (counts > 0))):
         *person, at, category = clashes[0]
         tree, who = likelihood.layout.trees[at], f", but person {ids[person[0]]} gave it" if ids else ""
         raise RecmemError(
-            f"{likelihood.model.name} rules out the response {tree.categories[category]!r} to {tree.label} trials{who}."
+            f"{likelihood.model.name} rules out the response {tree.categories[category]!r} to {tree.label} "
+            f"trials{who}."
         )
 
 
@@ -56,7 +59,7 @@ def require_possible(likelihood: Likelihood, counts: Ints, ids: tuple[str, ...] 
 def impossible_cells(likelihood: Likelihood) -> Bools:
     """The cells whose probability is zero whatever the parameters are."""
     cells = probabilities(likelihood, usual_values(likelihood.parameters, _POINTS))
-    return ~(cells.reshape(-1, *likelihood.layout.cells.shape) > 0).any(axis=0)
+    return ~(cells.reshape(-1, *likelihood.layout.cells.shape).max(axis=0) > 0)
 
 
 def _jacobian(likelihood: Likelihood, point: Floats) -> Floats:

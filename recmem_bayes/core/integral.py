@@ -27,8 +27,8 @@ NODES_PER_PANEL = 9
 _ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(NODES_PER_PANEL)
 NODES, WEIGHTS = (_ROOTS + 1) / 2, _WEIGHTS / 2  # on the panel from 0 to 1
 
-# The error of a sum is absolute, so a cell that is less likely than this has a slope that is mostly error. This
-# much is added to it, or slope²/probability would put spikes into the Fisher information.
+# The error of a sum is absolute, so a cell that is less likely than this has a slope that is mostly error.
+# This much is added to it, or slope²/probability would put spikes into the Fisher information.
 LEAST_PROBABILITY = 1e-14
 
 # Values of a link's argument. Less than 1e-10 of its distribution lies beyond the outer ones.
@@ -58,7 +58,8 @@ class Quadrature(sympy.Function):
         return total
 
     def by_quadrature(self, evaluator: Evaluator) -> Array:
-        """The value on arrays. Integrals with the same panels share their nodes, and what is known at them."""
+        """The value on arrays. Integrals with the same panels share their nodes, and what is known at
+        them."""
         backend, key = evaluator.backend, (self.args[1:], frozenset(self.free_symbols))
         xp = backend.xp
         if key not in evaluator.known:
@@ -94,7 +95,8 @@ def integral(
     marks = landmarks([integrand]) if marks is None else marks
     if (low.is_infinite or high.is_infinite) and len(marks) < 2:
         raise RecmemError(
-            "an integral without limits needs a density such as dnorm(x), with a straight line in x inside it."
+            "an integral without limits needs a density such as dnorm(x), with a straight line in x inside "
+            "it."
         )
     if low.is_infinite and high.is_infinite:
         return over_all(integrand, marks)
@@ -165,7 +167,8 @@ def panel_edges(
 
 
 def sorted_marks(marks: Sequence[T], smaller: Callable[[T, T], T], larger: Callable[[T, T], T]) -> list[T]:
-    """The landmarks in order, by minima and maxima in a fixed sequence, which works on symbolic arrays too."""
+    """The landmarks in order, by minima and maxima in a fixed sequence, which works on symbolic arrays
+    too."""
     edges = list(marks)
     for i, j in _sorting_network(len(edges)):
         edges[i], edges[j] = smaller(edges[i], edges[j]), larger(edges[i], edges[j])

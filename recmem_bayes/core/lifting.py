@@ -1,8 +1,8 @@
 """Finding the criteria in trees that are written out.
 
-Where an ordered vector of parameters cuts some trees as criteria do, the cumulative probabilities of each tree
-are one function at each of those parameters. The trees then become splits of a criterion set, and so get the
-same geometry, speed and precision as a model that is written as a curve.
+Where an ordered vector of parameters cuts some trees as criteria do, the cumulative probabilities of each
+tree are one function at each of those parameters. The trees then become splits of a criterion set, and so get
+the same geometry, speed and precision as a model that is written as a curve.
 """
 
 import math
@@ -45,7 +45,8 @@ def lifted(bound: Likelihood) -> Likelihood:
     bias = Parameter(Term("#criterion"), -math.inf, math.inf)
     sets: list[CriterionSet] = []
     taken: set[int] = set()
-    # A mean is in more trees than a criterion of one bias level is, and so comes too late to be taken for one.
+    # A mean is in more trees than a criterion of one bias level is, and so comes too late to be taken for
+    # one.
     for vector in sorted(vectors, key=lambda each: (-len(each), len(users[each[0].name]))):
         trees = sorted(set[int]().union(*(users[parameter.name] for parameter in vector)))
         if taken.isdisjoint(trees) and len(trees) > 1:

@@ -27,7 +27,8 @@ class Split(NamedTuple):
     """A share of one tree's trials, which a set of criteria divides. An ROC's tree is one split.
 
     Attributes:
-        above: The chance of this share with a strength above a criterion, in terms of the likelihood's `bias`.
+        above: The chance of this share with a strength above a criterion, in terms of the likelihood's
+            `bias`.
         below: The same below it.
         categories: The category that each interval is added to, from the lenient end to the strict one.
     """
@@ -298,17 +299,6 @@ class Likelihood:
             equations[split.tree].append(split.above)
         names = {parameter.name for parameter in self.shared}
         return [{symbol.name for each in tree for symbol in each.free_symbols} & names for tree in equations]
-
-    # Superseded by `criterion_sets` and `splits`.
-    @property
-    def chains(self) -> tuple[CriterionSet, ...]:
-        return self.criterion_sets
-
-    @cached_property
-    def rates(self) -> tuple[tuple[sympy.Expr, sympy.Expr], ...]:
-        return tuple(
-            (split.above, split.below) for split in sorted(self.splits, key=lambda split: split.tree)
-        )
 
 
 def written_cells(splits: list[Split], bias: sympy.Symbol, criteria: list[sympy.Symbol]) -> Cells:

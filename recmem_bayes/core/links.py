@@ -64,10 +64,11 @@ def shifts(equations: Iterable[sympy.Expr], variable: sympy.Symbol | None) -> se
 def units(rates: Iterable[sympy.Expr], bias: sympy.Symbol) -> dict[str, sympy.Expr]:
     """Natural units for the shifts of rates whose links have free slopes.
 
-    As the bias varies, the links z = a + b·bias trace a straight line in z-space. A shift's unit is the amount
-    that moves that line by 1, at right angles to itself. In that unit the shift stays finite as a slope runs
-    off: for the unequal-variance model it is sqrt(1 + sigma²), and mu in that unit is the line's distance from
-    the origin.
+    As the bias varies, the links z = a + b·bias trace a straight line in z-space. A shift's unit is the
+    amount that moves that line by 1, at right angles to itself. In that unit the shift stays finite as a
+    slope runs
+    off: for the unequal-variance model it is sqrt(1 + sigma²), and mu in that unit is the line's distance
+    from the origin.
     """
     rates = list(rates)
     found = lines(rates, bias)

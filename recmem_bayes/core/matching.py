@@ -1,4 +1,5 @@
-"""Which of a model's equations go with each tree of a layout. Cells are matched by label, never by place alone."""
+"""Which of a model's equations go with each tree of a layout. Cells are matched by label, never by place
+alone."""
 
 import re
 from dataclasses import replace
@@ -37,7 +38,8 @@ class Matched(NamedTuple):
 
 
 class AsRoc(NamedTuple):
-    """A layout as old and new items. `orders` has each tree's own categories from surest "new" to surest "old"."""
+    """A layout as old and new items. `orders` has each tree's own categories from surest "new" to surest
+    "old"."""
 
     layout: Layout
     orders: list[tuple[int, ...]]
@@ -55,7 +57,8 @@ def match(model: Model, layout: Layout) -> Matched:
         )
         if roc is None:
             raise RecmemError(
-                "it is a model of old and new items, but the data are for a tree model. If they are old and new "
+                "it is a model of old and new items, but the data are for a tree model. If they are old and "
+                "new "
                 "items, call the tree model's categories Hit, Miss, FA and CR."
             )
         if isinstance(model.form, Curve):
@@ -67,7 +70,8 @@ def match(model: Model, layout: Layout) -> Matched:
 
 
 def as_roc(layout: Layout) -> AsRoc | None:
-    """The layout as an ROC, if its labels say which trees are old and new items, and which responses "old"."""
+    """The layout as an ROC, if its labels say which trees are old and new items, and which responses
+    "old"."""
     if layout.is_roc:
         return AsRoc(layout, [tuple(range(len(tree.categories))) for tree in layout.trees])
     found = [each for tree in layout.trees if tree.task == TREES and (each := _roc_tree(tree))]
@@ -189,13 +193,15 @@ def _from_trees(model: Model, own: Trees, layout: Layout) -> list[Cells]:
     )
     hint = " For old and new items, call its categories Hit, Miss, FA and CR." * (layout.task == BINARY)
     raise RecmemError(
-        f"its trees and categories ({ours}) are not the data's ({data}). Read the file with this model, and give "
+        f"its trees and categories ({ours}) are not the data's ({data}). Read the file with this model, and "
+        "give "
         f"models that you compare the same labels.{hint}"
     )
 
 
 def _as_old_and_new(model: Model, own: Trees, layout: Layout) -> list[Cells]:
-    """A model's bias levels are the data's if they have the same labels, or else if they are numbered 1, 2, …."""
+    """A model's bias levels are the data's if they have the same labels, or else if they are numbered 1, 2,
+    …."""
     ours, theirs = as_roc(own.layout), as_roc(layout)
     if (
         not ours

@@ -70,7 +70,8 @@ def _require_one_form(keys: Keys) -> None:
     foreign = (*_CURVE_KEYS, *_OPTIONAL_CURVE_KEYS, *written[1:]) if written else _OPTIONAL_WRITTEN_KEYS
     if clashes := [key for key in foreign if key in keys]:
         raise RecmemError(
-            f"`{clashes[0]}` does not go with `{written[0] if written else 'hit'}`: give either `ratings`, or "
+            f"`{clashes[0]}` does not go with `{written[0] if written else 'hit'}`: give either `ratings`, "
+            "or "
             "`trees`, or `hit`, `false_alarm` and `bias`, not both."
         )
 

@@ -167,8 +167,10 @@ class _Graph:
                 point, names = bad.argmax(), sorted(map(str, as_expression(sources[at]).free_symbols))
                 where = ", ".join(f"{name} = {values[name][point]:.3g}" for name in names)
                 raise RecmemError(
-                    f"The restrictions ({self.texts}) put {self.terms[at]} at {table[at, point]:.3g}, outside its "
-                    f"range or its order{f', where {where}. Bound the parameters in its formula' * bool(names)}."
+                    f"The restrictions ({self.texts}) put {self.terms[at]} at {table[at, point]:.3g}, "
+                    "outside its "
+                    "range or its "
+                    f"order{f', where {where}. Bound the parameters in its formula' * bool(names)}."
                 )
 
 

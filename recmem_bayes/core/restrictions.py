@@ -49,8 +49,8 @@ Side = Reference | float | Formula
 
 @dataclass(frozen=True)
 class Restriction:
-    """`left` = `right`; `left` ≥ `right`; `left` the same in all conditions; or the criteria `left` the same at
-    all bias levels but for a shift. Only `right` can be a formula, and only in an equality."""
+    """`left` = `right`; `left` ≥ `right`; `left` the same in all conditions; or the criteria `left` the same
+    at all bias levels but for a shift. Only `right` can be a formula, and only in an equality."""
 
     text: str
     relation: Literal["=", ">=", "same", "shift"]
@@ -121,7 +121,8 @@ def _relate(text: str, sign: str, left: Side, right: Side) -> Restriction:
         isinstance(right, Formula) and (sign[0] != "=" or isinstance(left, float))
     ):
         raise RecmemError(
-            f"Restriction {text!r}: a formula can only say what one parameter equals, as in sigma = 1 + 0.25*mu. "
+            f"Restriction {text!r}: a formula can only say what one parameter equals, as in sigma = 1 + "
+            "0.25*mu. "
             "To bound a formula, make it a parameter in a model file."
         )
     return Restriction(text, "=" if sign[0] == "=" else ">=", left, right)

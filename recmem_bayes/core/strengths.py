@@ -45,7 +45,8 @@ class Tails(NamedTuple):
 
 
 class Bias(NamedTuple):
-    """A bias parameter. It is `lenient` if larger values mean more "old" responses, as a guessing rate does."""
+    """A bias parameter. It is `lenient` if larger values mean more "old" responses, as a guessing rate
+    does."""
 
     name: str
     bounds: Bounds
@@ -69,7 +70,8 @@ class Bias(NamedTuple):
     def substitution(
         self, x: sympy.Expr, link: type[Phi | Logistic] = Logistic
     ) -> dict[sympy.Expr, sympy.Expr]:
-        """Replaces the bias by its value where `unbounded` is x, and 1 − bias by a form that does not cancel."""
+        """Replaces the bias by its value where `unbounded` is x, and 1 − bias by a form that does not
+        cancel."""
         low, high = (number(end) if math.isfinite(end) else None for end in self.bounds)
         x = -x if self.lenient else x
         if low is not None and high is not None:
@@ -134,7 +136,8 @@ class Strengths:
         return sympy.expand(line.where(0)), -1 / line.slope
 
     def mean(self, item: str, given: Given) -> sympy.Expr:
-        """The mean, over the strength of an `item`, of a function of the old and the new items' tails there."""
+        """The mean, over the strength of an `item`, of a function of the old and the new items' tails
+        there."""
         marks = self._marks(OLD, NEW)
         bottom, top = lowest(marks), highest(marks)
         inner = Quadrature(
@@ -161,8 +164,8 @@ class Strengths:
         )
 
     def divided(self, item: str, chance: sympy.Expr) -> tuple[Tails, Tails]:
-        """An item's tails, divided between an event with this `chance` at each strength, and its opposite. The
-        mass at the very top of the scale always has the event."""
+        """An item's tails, divided between an event with this `chance` at each strength, and its opposite.
+        The mass at the very top of the scale always has the event."""
         own = self.tails(item)
         yes, no = both_tails(chance, self.ranges, self.bias.symbol)
         if not chance.has(self.bias.symbol):
@@ -213,7 +216,8 @@ class Strengths:
 
     @cached_property
     def _is_piecewise_linear(self) -> bool:
-        """Whether the rates are straight lines over a finite range, so that they can be integrated as they are."""
+        """Whether the rates are straight lines over a finite range, so that they can be integrated as they
+        are."""
         curvature = [rate.diff(self.bias.symbol, 2) for rate in (self.curve.hit, self.curve.false_alarm)]
         return all(map(math.isfinite, self.bias.bounds)) and not any(curvature)
 
@@ -247,7 +251,8 @@ class Strengths:
         return _marks_of(tails)
 
     def _closing(self, item: str, rival: str, given: Given, point: sympy.Expr, side: str) -> sympy.Expr:
-        """The part of a mean that comes from the straight segment between the ROC at `point` and its corner."""
+        """The part of a mean that comes from the straight segment between the ROC at `point` and its
+        corner."""
 
         def along(tails: Tails) -> Tails:
             if side == "above":
@@ -261,8 +266,9 @@ class Strengths:
 def intervals(
     tails: Tails, bias: sympy.Symbol, criteria: Sequence[sympy.Expr], whole: bool = True
 ) -> list[sympy.Expr]:
-    """The chance of each interval between criteria. With the tails A, B at one criterion and A′, B′ at the next
-    it is (A·B′ − A′·B) / (A + B), which keeps its precision at both ends. A + B is 1 for a `whole` tree."""
+    """The chance of each interval between criteria. With the tails A, B at one criterion and A′, B′ at the
+    next it is (A·B′ − A′·B) / (A + B), which keeps its precision at both ends. A + B is 1 for a `whole`
+    tree."""
     at = [tails.at(bias, criterion) for criterion in criteria]
     between = (
         (a.above * b.below - b.above * a.below) / (1 if whole else a.above + a.below)
@@ -272,7 +278,8 @@ def intervals(
 
 
 def _marks_of(tails: Sequence[sympy.Expr]) -> list[sympy.Expr]:
-    """The tails' landmarks, and evenly spaced ones too if their links do not account for all their changes."""
+    """The tails' landmarks, and evenly spaced ones too if their links do not account for all their
+    changes."""
     whole = sympy.Tuple(*tails)
     straight = {link: sympy.Dummy() for link in whole.atoms(*LINKS) if Line.of(link.args[0], LATENT)}
     is_hidden = whole.xreplace(straight).has(LATENT) or any(

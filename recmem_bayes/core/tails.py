@@ -1,10 +1,10 @@
 """Rewriting a probability so that it and its complement keep their precision in the tails.
 
 An *event* is a part p of the expression whose complement q = 1 − p has a precise form of its own: a parameter
-in [0, 1], Phi(z), logistic(x), or exp(x) where x is never positive. A polynomial of degree n in p is rewritten
-in Bernstein's form, Σ bᵢ·pⁱ·qⁿ⁻ⁱ, so for n = 1 as p·rate(p=1) + q·rate(p=0). Only one term of that sum is left
-at each end of p's range, and so nothing cancels there. In a ratio N / D the same is done to N, D and D − N.
-`validity.imprecision` checks the outcome.
+in [0, 1], Phi(z), logistic(x), or exp(x) where x is never positive. A polynomial of degree n in p is
+rewritten in Bernstein's form, Σ bᵢ·pⁱ·qⁿ⁻ⁱ, so for n = 1 as p·rate(p=1) + q·rate(p=0). Only one term of that
+sum is left at each end of p's range, and so nothing cancels there. In a ratio N / D the same is done to N, D
+and D − N. `validity.imprecision` checks the outcome.
 """
 
 import math
@@ -90,7 +90,8 @@ def _stays_within(expression: sympy.Expr, low: float, high: float, ranges: Range
 
 
 def _precise_logs(expression: sympy.Expr, ranges: Ranges, bias: sympy.Symbol | None) -> sympy.Expr:
-    """Roots and high powers of a probability p become exp(n·ln p). If p is a sum, ln p becomes −ln(1 + q/p)."""
+    """Roots and high powers of a probability p become exp(n·ln p). If p is a sum, ln p becomes −ln(1 +
+    q/p)."""
     if expression.is_Atom or not expression.has(sympy.Pow, Log):
         return expression
     whole = expression.func(*(_precise_logs(part, ranges, bias) for part in expression.args))
@@ -143,7 +144,8 @@ def _bernstein(expression: sympy.Expr, events: Mapping[sympy.Expr, sympy.Expr]) 
 
 
 def _bernstein_weights(expression: sympy.Expr, p: sympy.Symbol) -> list[sympy.Expr]:
-    """The weights of pⁱ·qⁿ⁻ⁱ, from the coefficients aⱼ of pʲ: Σ C(n − j, i − j)·aⱼ. Empty if there are none."""
+    """The weights of pⁱ·qⁿ⁻ⁱ, from the coefficients aⱼ of pʲ: Σ C(n − j, i − j)·aⱼ. Empty if there are
+    none."""
     if not expression.is_polynomial(p) or sympy.count_ops(expression) > _MAX_EXPANDED:
         return []
     derivatives = [expression]

@@ -55,7 +55,8 @@ def _model(name: str, trees: Branches, hint: str) -> Model:
     cells = [[sympy.Add(*map(_equation, branches)) for branches in tree.values()] for tree in trees.values()]
     ranges = _ranges(sympy.Tuple(*itertools.chain(*cells)))
     parameters = [Parameter(Term(each), *bounds) for each, bounds in ranges.items()]
-    # Criteria that are not yet in order give negative probabilities; `validity` tests those under restrictions.
+    # Criteria that are not yet in order give negative probabilities; `validity` tests those under
+    # restrictions.
     is_plain = all(bounds == (0, 1) for bounds in ranges.values())
     values = (wide_values if is_plain else usual_values)(parameters, _TRIAL_POINTS)
     for (tree, categories), equations in zip(trees.items(), cells, strict=True):
@@ -74,8 +75,8 @@ def _model(name: str, trees: Branches, hint: str) -> Model:
 
 
 def _ranges(cells: sympy.Tuple) -> dict[str, Bounds]:
-    """A parameter lies in [0, 1] unless it occurs only inside functions such as pnorm. Then it is unbounded, or
-    positive if it is a divisor, as a standard deviation is, or under a root or a logarithm."""
+    """A parameter lies in [0, 1] unless it occurs only inside functions such as pnorm. Then it is unbounded,
+    or positive if it is a divisor, as a standard deviation is, or under a root or a logarithm."""
     outside = cells.xreplace({call: sympy.Dummy() for call in cells.atoms(Primitive, sympy.exp)}).free_symbols
     positive = {
         power.base for power in cells.atoms(sympy.Pow) if not (power.exp.is_Integer and power.exp > 0)

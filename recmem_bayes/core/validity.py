@@ -1,4 +1,5 @@
-"""Whether a model's equations are probabilities, and can be computed precisely, over its parameters' ranges."""
+"""Whether a model's equations are probabilities, and can be computed precisely, over its parameters'
+ranges."""
 
 import math
 from collections.abc import Mapping
@@ -94,7 +95,8 @@ def imprecision(model: Model) -> str:
             if (abs(ours[..., at[0], at[1]] - true) > _TAIL_ERROR * true + _SMALLEST_TAIL).any():
                 place = ", ".join(f"{name} = {array[at]:.3g}" for name, array in grid.items())
                 return (
-                    f"`{key}` loses its precision to rounding as it nears 0 or 1, for example at {place}. Write it "
+                    f"`{key}` loses its precision to rounding as it nears 0 or 1, for example at {place}. "
+                    "Write it "
                     "with Phi or logistic, and without subtracting terms that become equal."
                 )
     return ""

@@ -36,7 +36,8 @@ class UnitCubeMap:
         endless: For each coordinate, whether its faces lie at infinity or on the way there.
         bias: The bias parameter in terms of `BIAS`, which runs over the real line from lenient to strict.
         bias_inverse: `BIAS` in terms of the bias parameter.
-        bias_substitution: Puts `bias` into equations, and its distance from its upper end without cancellation.
+        bias_substitution: Puts `bias` into equations, and its distance from its upper end without
+            cancellation.
     """
 
     inputs: tuple[sympy.Symbol, ...]
@@ -138,8 +139,8 @@ def _unit_map(
 
     Where the equations wrap a parameter in a link or a root, as in exp(log_sigma), logistic(logit_R) or
     sqrt(variance), the map undoes it. Otherwise the likelihood would be flat over most of the cube.
-    A mean inside an integral `is_held_near` by the same logarithmic map: thousands of standard deviations out,
-    the quadrature's error would be all that is left of its information.
+    A mean inside an integral `is_held_near` by the same logarithmic map: thousands of standard deviations
+    out, the quadrature's error would be all that is left of its information.
     """
     low, high = (int(end) if end in (0, 1) else end for end in bounds)
     if math.isfinite(low) and math.isfinite(high):

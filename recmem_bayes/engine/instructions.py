@@ -11,9 +11,9 @@ Instruction = tuple[int, int, int, int]
 class Instructions:
     """Arithmetic on handles, which writes the instructions that it needs.
 
-    A value is a signed handle: register + 1, its negative for the register's negation, or 0 for zero. The first
-    registers hold the inputs. Instructions that do not involve the last input, the bias, go to `opening`; the
-    others to `body`.
+    A value is a signed handle: register + 1, its negative for the register's negation, or 0 for zero. The
+    first registers hold the inputs. Instructions that do not involve the last input, the bias, go to
+    `opening`; the others to `body`.
 
     Attributes:
         constants: The first value of each register.
@@ -55,7 +55,8 @@ class Instructions:
 
     def apply(self, operation: int, *handles: int, results: int = 1) -> int:
         """The handle of an operation's first result."""
-        return self._emit(operation, *map(self._plain, handles), results=results)
+        first, second, *_ = *map(self._plain, handles), 0
+        return self._emit(operation, first, second, results)
 
     def sum(self, handles: Iterable[int]) -> int:
         """The handle of a sum."""

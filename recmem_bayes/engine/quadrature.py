@@ -42,7 +42,8 @@ class Rule:
         """
         edges = sorted_marks(marks, self.smaller, self.larger)
         panels = [self._panel(*pair) for pair in itertools.pairwise(edges)]
-        # 1 for each inner landmark that lies above the cut. The outer ones are above and below it by definition.
+        # 1 for each inner landmark that lies above the cut. The outer ones are above and below it by
+        # definition.
         above = [0, *(self._is_at_least(edge, cut) for edge in edges[1:-1]), self.code.one]
         holds_cut = [self.code.sum([after, -before]) for before, after in itertools.pairwise(above)]
         if upwards:

@@ -18,7 +18,8 @@ _OUTSIDE = Dual(0)  # in the place of a node, outside any integral
 
 @dataclass(eq=False, slots=True)
 class _Part:
-    """An expression with what is asked of it again and again. SymPy is too slow to ask at every node of an integral.
+    """An expression with what is asked of it again and again. SymPy is too slow to ask at every node of an
+    integral.
 
     Attributes:
         inputs: The handles of the inputs that it depends on.
@@ -189,7 +190,8 @@ class Tape(Instructions):
 
 @functools.lru_cache(maxsize=8192)
 def _derived_expression(expression: sympy.Expr, number: int) -> sympy.Expr | None:
-    """The derivative in argument `number`; or for −1 the argument's negative, if that is the usual of the two."""
+    """The derivative in argument `number`; or for −1 the argument's negative, if that is the usual of the
+    two."""
     if number < 0:
         return -expression.args[0] if expression.args[0].could_extract_minus_sign() else None
     return (

@@ -97,7 +97,8 @@ def _designs(model: Model) -> dict[str, dict[int, Design]]:
 
 
 def _is_for(model: Model, layout: Layout) -> bool:
-    """Whether a model was written for this layout's task alone: by its rule, its keys, or its trees' labels."""
+    """Whether a model was written for this layout's task alone: by its rule, its keys, or its trees'
+    labels."""
     if curve := model.curve:
         return curve.rule in TASKS[layout.task].rules or (
             bool(curve.remember) and layout.task == REMEMBER_KNOW

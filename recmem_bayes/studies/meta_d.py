@@ -1,11 +1,12 @@
 """Meta-d′ and the M-ratio of each person, in Maniscalco and Lau's (2012) two steps.
 
-d′ and the criterion come from the yes/no rates. Meta-d′ then maximises the likelihood of the confidence ratings
-given each decision. Nothing is added to the counts.
+d′ and the criterion come from the yes/no rates. Meta-d′ then maximises the likelihood of the confidence
+ratings given each decision. Nothing is added to the counts.
 """
 
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -38,7 +39,7 @@ FLAGS = {
     EXTREME_RATE: "without both right and wrong answers to both kinds of item, d′ is not finite.",
     AT_CHANCE: "d′ is less than two standard errors above 0, so a ratio over it could be anything.",
     TOO_FEW: "the ratings do not determine meta-d′: there are too few errors, or confidence hardly varies.",
-    UNSURE: "the M-ratio's standard error is above 1, so it is left out. Meta-d′ still counts towards the group's.",
+    UNSURE: "the M-ratio's standard error is above 1, so it is left out, though meta-d′ is not.",
 }
 _FARTHEST_CRITERION = 10.0  # of c / d′. Beyond it d′ is next to 0.
 _PINNING_TRIALS = 1e9  # holds c / d′ to within about 1e-5 of its first-step value
@@ -64,9 +65,9 @@ class MetaD(Result):
     def summary(self) -> pd.DataFrame:
         """A row for each condition or group, and for each difference between two.
 
-        A group's M-ratio is its mean meta-d′ over its mean d′, which stays stable where single people's ratios
-        do not. Its interval is Student's, with the delta method's error over people; a difference is paired
-        for the people who are in both.
+        A group's M-ratio is its mean meta-d′ over its mean d′, which stays stable where single people's
+        ratios do not. Its interval is Student's, with the delta method's error over people; a difference is
+        paired for the people who are in both.
         """
         usable = self._frame.assign(group=self._groups).dropna(subset="meta_d")
         rows, influence = {}, {}
@@ -112,8 +113,8 @@ def meta_d(data: Data, *, intervals: bool = False, level: float = 0.95, by: str 
     A value that the data cannot support is missing, and a flag says why.
 
     Args:
-        intervals: Add each person's intervals: for meta-d′ by profile likelihood, and for the ratio by combining
-            that with d′'s (Donner and Zou, 2012).
+        intervals: Add each person's intervals: for meta-d′ by profile likelihood, and for the ratio by
+            combining that with d′'s (Donner and Zou, 2012).
         by: A trait whose groups `summary` keeps apart.
     """
     layout, level = check_data(data).layout, number("level", level, 0.01, 0.9999)
@@ -122,7 +123,8 @@ def meta_d(data: Data, *, intervals: bool = False, level: float = 0.95, by: str 
     scales = [len(layout.trees[old].categories) for old, _ in pairs]
     if not pairs or any(points % 2 or points < 4 for points in scales):
         raise RecmemError(
-            f"Meta-d′ needs a decision with its confidence: ratings of 4, 6 or another even number of points, not {layout}."
+            "Meta-d′ needs a decision with its confidence: ratings of 4, 6 or another even number of "
+            f"points, not {layout}."
         )
     parts = []
     for (old, new), points in zip(pairs, scales, strict=True):
@@ -177,7 +179,7 @@ def _estimates(counts: Ints, level: float | None) -> dict[str, Floats | list[str
         if level is None:
             return {**values, "flags": flags.tolist()}
         reach = special.ndtri(0.5 + level / 2) * d_prime_se
-        ends = {
+        ends: dict[str, Iterable[Floats]] = {
             "d_prime": (d_prime - reach, d_prime + reach),
             "meta_d": limits,
             "m_ratio": _ratio_limits(meta, limits, d_prime, reach),
@@ -241,10 +243,11 @@ def _maximum(compiled: Program, table: Floats, d_prime: Floats, share: Floats) -
 
 @lru_cache(maxsize=16)
 def _given_the_decision(levels: int) -> Program:
-    """The likelihood of confidence: a tree for each decision and kind of item, and a criterion set for each decision.
+    """The likelihood of confidence: a tree for each decision and kind of item, and a criterion set for each
+    decision.
 
-    c / d′ is known from the first step but differs between people. So that all can be fitted in one batch, it is
-    a parameter, which a last tree with very many trials pins to each person's value.
+    c / d′ is known from the first step but differs between people. So that all can be fitted in one batch, it
+    is a parameter, which a last tree with very many trials pins to each person's value.
     """
     meta, share = sympy.symbols("meta_d share")
     cut = meta * _FARTHEST_CRITERION * (2 * share - 1)

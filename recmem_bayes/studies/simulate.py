@@ -256,7 +256,7 @@ def _check(applied: Likelihood, values: Mapping[str, Floats]) -> None:
         for smaller in applied.parameters
         for larger in smaller.upper_neighbours
     }
-    undefined = ~np.isfinite(probabilities(applied, values)).all(axis=(1, 2))
+    undefined = ~np.isfinite(probabilities(applied, values).sum(axis=(1, 2)))
     wrong["these infinite values leave the rates undefined; pass the fit itself, not its table"] = undefined
     for cause, rows in wrong.items():
         if rows.any():

@@ -9,8 +9,8 @@ import pytest
 from scipy.stats import norm
 
 from recmem_bayes import Design, Model, get_model
-from recmem_bayes.core.design import Layout
 from recmem_bayes.core.fisher import log_det_information, log_probabilities
+from recmem_bayes.core.layout import Layout
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.logspace import Backend
 from recmem_bayes.core.numeric import evaluate

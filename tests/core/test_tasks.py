@@ -1,4 +1,5 @@
-"""Tasks beyond old/new: published and independently computed fits, and the processes themselves, simulated."""
+"""Tasks beyond old/new: published and independently computed fits, and the processes themselves,
+simulated."""
 
 import itertools
 import math

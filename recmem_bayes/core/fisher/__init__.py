@@ -1,7 +1,7 @@
 """Log cell probabilities and the Fisher determinant of any likelihood, for NumPy and PyTensor alike.
 
-Rates and their derivatives are evaluated in logs, each tail by its own equation. Arrays here end in the axes of
-the batch of points, if there is one.
+Rates and their derivatives are evaluated in logs, each tail by its own equation. Arrays here end in the axes
+of the batch of points, if there is one.
 """
 
 from collections.abc import Mapping

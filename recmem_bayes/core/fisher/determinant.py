@@ -1,8 +1,8 @@
 """The Fisher determinant.
 
-I = JᵀJ, where J has a row sqrt(q / p) · ∂p for each cell, p is the cell's probability and q its tree's share of
-all trials. I itself is never formed, because that would square the condition number. Where they can be, the
-criteria's columns are eliminated first, which leaves rows v over the shared parameters, and those are
+I = JᵀJ, where J has a row sqrt(q / p) · ∂p for each cell, p is the cell's probability and q its tree's share
+of all trials. I itself is never formed, because that would square the condition number. Where they can be,
+the criteria's columns are eliminated first, which leaves rows v over the shared parameters, and those are
 orthogonalised:
 
     det I = det(criteria's block) · det(Σ v vᵀ)
@@ -48,7 +48,8 @@ def log_det(point: LikelihoodAt, trials: Array) -> Array:
 
 
 def log_det_of_scales(point: LikelihoodAt, trials: Array) -> Array:
-    """The log determinant of each set's own block of I, as if each split were a tree, with the axes (set, …)."""
+    """The log determinant of each set's own block of I, as if each split were a tree, with the axes (set,
+    …)."""
     log_shares, groups = _log_shares(point, trials), range(len(set_groups(point.likelihood)))
     return point.backend.xp.concatenate(
         [eliminate_scale(point, at, log_shares, with_rows=False).log_dets for at in groups]
@@ -90,7 +91,7 @@ def _all_rows(point: LikelihoodAt, log_shares: Array) -> Rows:
         edge = xp.zeros_like(slopes[:, :, :1])
         return xp.concatenate([edge, slopes] if before else [slopes, edge], axis=2)
 
-    columns = []
+    columns: list[Array] = []
     for k, name in enumerate(names):
         pieces = [
             xp.concatenate([low[k], up[k + 1] - padded(up[k + 1], before=False)[:, :, 1:]], axis=2)
@@ -113,7 +114,8 @@ def _all_rows(point: LikelihoodAt, log_shares: Array) -> Rows:
 def _plain_slopes(
     point: LikelihoodAt, group: SetGroup, side: int, names: Sequence[str], criteria: int
 ) -> list[Array]:
-    """For each name, the derivative of the tails on one side of the first so many criteria: (set, split, criterion, …)."""
+    """For each name, the derivative of the tails on one side of the first so many criteria: (set, split,
+    criterion, …)."""
     backend, bias = point.backend, point.likelihood.bias
     assert bias is not None
     values = point.values(group._replace(size=criteria))
@@ -134,8 +136,8 @@ def _derivative(expression: sympy.Expr, name: str) -> sympy.Expr:
 def _log_gram(point: LikelihoodAt, parts: Sequence[Rows], parameters: int) -> Array:
     """log det(Σ v vᵀ) over the rows v.
 
-    Householder reflections move each column onto its largest row, which is then set aside. So a row hundreds of
-    orders of magnitude below the others keeps its own precision.
+    Householder reflections move each column onto its largest row, which is then set aside. So a row hundreds
+    of orders of magnitude below the others keeps its own precision.
     """
     xp, total = point.backend.xp, 0.0
     columns = xp.concatenate([part.array for part in parts], axis=1)

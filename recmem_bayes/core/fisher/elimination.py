@@ -1,7 +1,7 @@
 """Taking the criteria out of the Fisher information, where each split is a whole tree.
 
-Each function returns the log determinant of the criteria's block, and rows v over the shared parameters, whose
-Σ v vᵀ is the Schur complement of that block.
+Each function returns the log determinant of the criteria's block, and rows v over the shared parameters,
+whose Σ v vᵀ is the Schur complement of that block.
 """
 
 from __future__ import annotations
@@ -69,7 +69,8 @@ def eliminate_levels(point: LikelihoodAt, at: int, log_shares: Array) -> Elimina
 
 
 def eliminate_scale(point: LikelihoodAt, at: int, log_shares: Array, with_rows: bool = True) -> Eliminated:
-    """Sets of several criteria. Each moves only the cells on either side of it, so their block is tridiagonal.
+    """Sets of several criteria. Each moves only the cells on either side of it, so their block is
+    tridiagonal.
 
     Each criterion is first eliminated alone, as in `eliminate_levels`, which takes the best-informed tree's
     share out of the shared parameters' columns with no subtraction. The rows are what then remains of those
@@ -110,7 +111,8 @@ def eliminate_scale(point: LikelihoodAt, at: int, log_shares: Array, with_rows: 
 def _factor(
     point: LikelihoodAt, diagonal: Array, beside: Array, size: int
 ) -> tuple[list[Array], list[Array]]:
-    """D and the subdiagonal of L in L·D·Lᵀ, for a tridiagonal matrix. No pivot falls below its rounding error."""
+    """D and the subdiagonal of L in L·D·Lᵀ, for a tridiagonal matrix. No pivot falls below its rounding
+    error."""
     pivots, ratios = [diagonal[:, 0]], []
     for i in range(size - 1):
         ratios.append(beside[:, i] / pivots[i])

@@ -40,8 +40,8 @@ class SetGroup(NamedTuple):
 class CellSources(NamedTuple):
     """Where each cell's probability comes from, for cells in the order (tree, category).
 
-    A *piece* is one interval of one split. Pieces are numbered in the order (set, split, interval). The written
-    cells follow them, and then one piece that is always zero.
+    A *piece* is one interval of one split. Pieces are numbered in the order (set, split, interval). The
+    written cells follow them, and then one piece that is always zero.
 
     Attributes:
         pieces: (term, cell): the pieces that add up to each cell.

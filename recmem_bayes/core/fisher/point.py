@@ -121,8 +121,8 @@ class LikelihoodAt:
     def log_pieces(self) -> list[Array]:
         """For each group, the log probability of each interval, with the axes (set, split, interval, …).
 
-        Between criteria with rates A, A′ above and B, B′ below lies (A·B′ − A′·B) / (A + B). That form keeps its
-        precision in both tails. An interval that rounding cannot tell from zero gets that rounding error.
+        Between criteria with rates A, A′ above and B, B′ below lies (A·B′ − A′·B) / (A + B). That form keeps
+        its precision in both tails. An interval that rounding cannot tell from zero gets that rounding error.
         """
         xp, pieces = self.backend.xp, []
         for group, tails in zip(set_groups(self.likelihood), self.log_tails, strict=True):

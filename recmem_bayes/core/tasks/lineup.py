@@ -90,7 +90,8 @@ def _places(tree: Tree, answer: str) -> tuple[int, ...]:
 
 
 def _suspect(strengths: Strengths, tree: Tree) -> str:
-    """The distribution of the suspect's strength. In a fair lineup an innocent suspect is like the fillers."""
+    """The distribution of the suspect's strength. In a fair lineup an innocent suspect is like the
+    fillers."""
     if tree.stimulus == PRESENT:
         return OLD
     if strengths.rule == UNFAIR and (

@@ -1,8 +1,8 @@
 """Decision rules for simultaneous lineups (Wixted, Vul, Mickes and Wilson, 2018).
 
 Under each, the witness would pick the strongest face. They differ in what is set against the criteria. Each
-gives the chances that the strongest face is the suspect, or a filler, and that this value lies above and below
-the criterion c.
+gives the chances that the strongest face is the suspect, or a filler, and that this value lies above and
+below the criterion c.
 """
 
 import math
@@ -75,7 +75,8 @@ class _Normal(Independent):
 
 
 class Correlated(_Normal):
-    """As `Independent`, but all faces share a part b·Z of their strength, and have sqrt(1 − b²) of their own."""
+    """As `Independent`, but all faces share a part b·Z of their strength, and have sqrt(1 − b²) of their
+    own."""
 
     ranges: Mapping[str, Bounds] = {"b": (0.0, 1.0)}
     shared = sympy.Symbol("b")
@@ -93,7 +94,8 @@ class Correlated(_Normal):
         return self._cut(self.fillers * Phi(LATENT) ** (self.fillers - 1) * beats_culprit, self.own * LATENT)
 
     def _cut(self, wins: sympy.Expr, strength: sympy.Expr) -> Tails:
-        """The mean over a face's own standard normal part, given its chance to win and its `strength` there."""
+        """The mean over a face's own standard normal part, given its chance to win and its `strength`
+        there."""
         z, density = (strength - self.c) / self.shared, NormalDensity(LATENT)
         marks = landmarks(
             [density, Phi(z), *[wins] * (self.sd != 1)]
@@ -133,7 +135,8 @@ class Ensemble(_AgainstFillers):
     def filler(self, item: str) -> Tails:
         """A filler wins and passes where D exceeds both Y and c + Y/k. Below Y = −c·k it always does.
 
-        The rest of its wins are rejections. That difference is of terms that all shrink with its chance to win.
+        The rest of its wins are rejections. That difference is of terms that all shrink with its chance to
+        win.
         """
         bottom, *inner, top = landmarks([self.density])
         bottom, top = lowest([bottom, top]), highest([bottom, top])
@@ -181,10 +184,11 @@ def rule_of(strengths: Strengths, size: int) -> Independent:
 
 
 def largest_deviation(count: int, x: sympy.Expr) -> Tails:
-    """The chances that the largest of `count` standard normals exceeds their mean by more, and by less, than x.
+    """The chances that the largest of `count` standard normals exceeds their mean by more, and by less, than
+    x.
 
-    They are exp(−Λ) and 1 − exp(−Λ), where Λ = t^(count − 1)·(1 + x)²·exp(polynomial in t), t = x / (1 + x). That
-    form has the right power of x at 0 and in the tail, so a low degree suffices.
+    They are exp(−Λ) and 1 − exp(−Λ), where Λ = t^(count − 1)·(1 + x)²·exp(polynomial in t), t = x / (1 + x).
+    That form has the right power of x at 0 and in the tail, so a low degree suffices.
     """
     if count == 1:
         below = (1 + Sign(x)) / 2
@@ -199,8 +203,8 @@ def largest_deviation(count: int, x: sympy.Expr) -> Tails:
 
 @cache
 def _hazard_polynomial(count: int) -> list[float]:
-    """Its coefficients, highest first, fitted to the exact distribution function Gₙ. That follows from Grubbs's
-    (1950) recursion: Gₙ′(x) is proportional to exp(−n·x² / (2n − 2))·Gₙ₋₁(n·x / (n − 1))."""
+    """Its coefficients, highest first, fitted to the exact distribution function Gₙ. That follows from
+    Grubbs's (1950) recursion: Gₙ′(x) is proportional to exp(−n·x² / (2n − 2))·Gₙ₋₁(n·x / (n − 1))."""
     x = np.linspace(0, _FARTHEST, 16_001)
     below = np.ones(len(x))
     for n in range(2, count + 1):

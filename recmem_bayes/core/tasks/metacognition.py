@@ -1,8 +1,8 @@
 """Meta-d′ (Maniscalco and Lau, 2012): how well confidence tells right answers from wrong ones.
 
-The decision follows equal-variance signal detection with the sensitivity d′ and the criterion c, measured from
-the midpoint. Confidence, given the decision, follows a second such model with the sensitivity meta-d′, which is
-cut at c·meta-d′/d′ and at further criteria on each side.
+The decision follows equal-variance signal detection with the sensitivity d′ and the criterion c, measured
+from the midpoint. Confidence, given the decision, follows a second such model with the sensitivity meta-d′,
+which is cut at c·meta-d′/d′ and at further criteria on each side.
 """
 
 import math
@@ -20,8 +20,8 @@ DISTANCE = sympy.Symbol("distance")
 
 
 def confidence(lead: sympy.Expr) -> Tails:
-    """The chances that confidence passes a criterion at `DISTANCE` beyond the cut, and that it does not, given
-    a decision to whose side the item's mean lies by `lead`. The ratio of tails is taken in logs."""
+    """The chances that confidence passes a criterion at `DISTANCE` beyond the cut, and that it does not,
+    given a decision to whose side the item's mean lies by `lead`. The ratio of tails is taken in logs."""
     log_share = LogPhi(lead - DISTANCE) - LogPhi(lead)
     return Tails(sympy.exp(log_share), OneMinusExp(log_share))
 
