@@ -31,7 +31,7 @@ def coverage():
             covered = ((fit.limits[..., 0] <= truth) & (truth <= fit.limits[..., 1])).mean(axis=0)
             row = {
                 "model": name,
-                "design": design.layout.kind,
+                "design": design.layout.task,
                 "truth": f"{truth[0]:g}, {truth[1]:g}",
                 "method": method,
             }

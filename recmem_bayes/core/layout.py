@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -243,11 +243,6 @@ class Layout:
     def is_roc(self) -> bool:
         """Whether all trials are old or new items, judged on a scale from "new" to "old"."""
         return self.task in ROC_TASKS
-
-    @property
-    def kind(self) -> Literal["binary", "ratings", "trees"]:
-        """Superseded by `task` and `is_roc`."""
-        return "trees" if not self.is_roc else "binary" if self.task == BINARY else "ratings"
 
     @cached_property
     def width(self) -> int:

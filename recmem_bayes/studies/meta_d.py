@@ -223,7 +223,7 @@ def _second_step(
     limits = (
         np.full((2, len(table)), np.nan)
         if level is None
-        else profile_limits(compiled, table, found, level)[:, axis].T
+        else profile_limits(compiled, table, found, level, np.array([axis]))[:, axis].T
     )
     return value(found.x), se, limits
 

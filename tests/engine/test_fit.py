@@ -114,7 +114,7 @@ def test_no_model_fits_worse_than_one_that_it_contains(data):
         assert 0 <= g2[outer] <= g2[inner] + 1e-3, (inner, outer)
 
 
-@given(any_data().filter(lambda data: data.layout.kind == "ratings"), st.sampled_from(SIX))
+@given(any_data().filter(lambda data: data.layout.task == "ratings"), st.sampled_from(SIX))
 def test_rating_criteria_stay_in_order(data, name):
     criteria = rb.fit(data, name).parameters().filter(regex=r"c\d").iloc[0].to_numpy()
     assert (criteria[:-1] <= criteria[1:]).all()
