@@ -5,7 +5,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -76,7 +75,7 @@ class WideFrame(pd.DataFrame):
             return super().__repr__()
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: object) -> str:
     """A table cell as a reader sees it: three decimals, and a blank for a missing value."""
     if pd.isna(value):
         return ""

@@ -1,6 +1,6 @@
 """Commands that fit models to a data file."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
@@ -128,13 +128,18 @@ def fit(
     tell(*notes)
     if len(chosen) > 1 and output.plot:
         raise RecmemError("--plot shows the fit of one model. Name one, or use `recmem compare`.")
-    options: dict[str, Any] = {
-        "intervals": intervals or False,
-        "level": level,
-        "p_boot": p_boot,
-        "samples": samples,
-    }
-    fits = [rb.fit(data, model, **options, **vars(run)) for model in chosen]
+    fits = [
+        rb.fit(
+            data,
+            model,
+            intervals=intervals or False,
+            level=level,
+            p_boot=p_boot,
+            samples=samples,
+            **vars(run),
+        )
+        for model in chosen
+    ]
     output.show(fits[0] if len(fits) == 1 else stacked(fits))
 
 

@@ -1,8 +1,7 @@
 """The commands. Help must be quick, so they import the library only when they run."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -22,7 +21,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-COMMANDS: list[Any] = [analyse.compare, analyse.fit, analyse.describe, analyse.nested]
+COMMANDS: list[Callable[..., object]] = [analyse.compare, analyse.fit, analyse.describe, analyse.nested]
 COMMANDS += [models.complexity, models.models, bayesian.sample, bayesian.crosscheck]
 COMMANDS += [studies.simulate, studies.recover, studies.plan, studies.power, studies.mimicry]
 for order, command in enumerate(COMMANDS):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
@@ -107,19 +107,19 @@ def recover(
     if "" in files or (files and pilot):
         raise RecmemError("Give --params as MODEL=FILE, once for each model, or else --pilot.")
     design = (Trials(like=pilot) if pilot and trials == TRIALS else trials).design(chosen, reading)
-    values: Any = (
-        load(pilot, reading, chosen)
-        if pilot
-        else {name: _stored_values(path, chosen) for name, path in files.items()}
+    stored = {name: _stored_values(path, chosen) for name, path in files.items()}
+    result = rb.recover(
+        chosen or None,
+        design,
+        datasets,
+        people=people,
+        params=load(pilot, reading, chosen) if pilot else stored,
+        se=se,
+        fia_se=fia_se,
+        scheduler=scheduler,
+        **vars(run),
     )
-    options: dict[str, Any] = {
-        "people": people,
-        "params": values,
-        "se": se,
-        "fia_se": fia_se,
-        "scheduler": scheduler,
-    }
-    output.show(rb.recover(chosen or None, design, datasets, **options, **vars(run)))
+    output.show(result)
 
 
 def plan(
@@ -275,7 +275,7 @@ def _numbers(option: str, texts: Sequence[str]) -> dict[str, float]:
     return {name: values[0] for name, values in (_given_values(words(texts), option) or {}).items()}
 
 
-def _stored_values(path: Path, models: list["rb.Model"]) -> Any:
+def _stored_values(path: Path, models: list["rb.Model"]) -> object:
     from recmem_bayes.io.parameters import read_parameters
 
     if path.suffix.lower() == ".nc":

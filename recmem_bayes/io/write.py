@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -85,11 +84,11 @@ def _headings(frame: pd.DataFrame) -> list[str]:
     return [str(name) for name in frame.columns]
 
 
-def _rows(frame: pd.DataFrame) -> Iterable[tuple[Any, ...]]:
+def _rows(frame: pd.DataFrame) -> Iterable[tuple[object, ...]]:
     return frame.itertuples(index=False, name=None)
 
 
-def _plain(value: Any) -> str | float | None:
+def _plain(value: object) -> str | float | None:
     """A cell as None, a finite number or text."""
     if pd.isna(value) is True:
         return None

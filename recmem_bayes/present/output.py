@@ -47,7 +47,7 @@ _MAIN_PLOTS: dict[type, Callable[[Any], Axes]] = {
 }
 
 
-def report(result: Any, path: PathLike) -> None:
+def report(result: object, path: PathLike) -> None:
     """Write one self-contained HTML page on any result, or on a posterior, whole or not at all."""
     check_writable(_path(path), REPORT_ENDINGS)
     with matplotlib.style.context("default"):
@@ -73,7 +73,8 @@ def save_plot(result: Any, path: PathLike, *, dpi: int = 300, **style: Any) -> N
     """
     check_writable(_path(path), PLOT_ENDINGS)
     dpi = whole_number("dpi", dpi, 30, 1200)
-    drawn = restyle(result if isinstance(result, Axes | Figure) else _main_plot(result), **style)
+    drawn = result if isinstance(result, Axes | Figure) else _main_plot(result)
+    drawn = restyle(drawn, **style) if isinstance(drawn, Axes) else restyle(drawn.figure, **style)
     with replacing(path) as scratch:
         scratch.write_bytes(figure_bytes(drawn.figure.figure, Path(path).suffix[1:].lower(), dpi))
 
@@ -90,7 +91,7 @@ def _main_plot(result: Any) -> Axes:
     return _MAIN_PLOTS[type(result)](result)
 
 
-def _path(path: Any) -> PathLike:
+def _path(path: object) -> PathLike:
     if not isinstance(path, str | os.PathLike):
         raise RecmemError(f"Expected the name of a file to write, not a {type(path).__name__}.")
     return path

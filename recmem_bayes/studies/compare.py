@@ -2,14 +2,14 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recmem_bayes.base.arrays import Bools, Floats, frozen
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.base.parallel import cluster
+from recmem_bayes.base.parallel import Scheduler, cluster
 from recmem_bayes.core.data import Data, check_data
 from recmem_bayes.core.design import Design
 from recmem_bayes.core.model import Model
@@ -36,7 +36,7 @@ def compare(
     fia_se: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
-    scheduler: Any = None,
+    scheduler: Scheduler = None,
 ) -> Comparison:
     """Fit each model to each person, score it by AIC, BIC, FIA and NML, and judge the group.
 

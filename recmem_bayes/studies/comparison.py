@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from recmem_bayes.base.arrays import Bools, Floats, frozen
@@ -68,7 +68,7 @@ class Comparison(Result):
         return frozen(np.array([person not in self.left_out for person in self.data.ids]))
 
     def to_frame(self) -> pd.DataFrame:
-        def gathered(name: str) -> Any:
+        def gathered(name: str) -> np.ndarray:
             return np.column_stack([getattr(fit, name) for fit in self.fits.values()]).ravel()
 
         columns = {"id": np.repeat(self.data.ids, len(self.fits)), "model": self.models * len(self.data)}
@@ -88,7 +88,7 @@ class Comparison(Result):
 
         Models that tie are joined by " = ". FIA has no winner where it misorders nested models.
         """
-        columns: dict[str, Any] = {"id": self.data.ids}
+        columns: dict[str, ArrayLike] = {"id": self.data.ids}
         for criterion in ("nml", *(name for name in self.scores if name != "nml")):
             scores, shares = self.scores[criterion][0], self._shares(criterion)
             margin = np.where(shares > 0, np.inf, scores).min(axis=1) - scores.min(axis=1)
@@ -188,7 +188,7 @@ class Comparison(Result):
         return np.where(np.reshape(unfit, (-1, 1)), 0.0, win_shares(scores, errors))
 
     def _summary(self, people: Bools) -> pd.DataFrame:
-        columns: dict[str, Any] = {"model": self.models}
+        columns: dict[str, ArrayLike] = {"model": self.models}
         columns["n_params"] = [fit.n_params[people].max() for fit in self.fits.values()]
         columns |= {
             name: [getattr(fit, name)[people].sum() for fit in self.fits.values()] for name in ("g2", "df")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from recmem_bayes.core.design import Design
 from recmem_bayes.core.layout import BINARY, NEW, OLD, Layout
 from recmem_bayes.core.likelihood import Likelihood, likelihood
 from recmem_bayes.core.model import Model
-from recmem_bayes.core.parameters import Term
+from recmem_bayes.core.parameters import Parameter, Term
 from recmem_bayes.core.predictions import rates_above
 from recmem_bayes.engine.fit import fit_all, program_for
 from recmem_bayes.engine.program import program
@@ -71,7 +72,7 @@ class Pilot:
         if spread is not None:
             number("spread", spread, 0.01, 6)
         elif used.layout.is_roc and len(used.layout.levels) > 1:
-            levels = special.ndtri(_old_rates(used.layout, used.counts + 0.25)).mean(axis=2)
+            levels = special.ndtri(_old_rates(used.layout, used.counts.astype(float) + 0.25)).mean(axis=2)
             spread = float(np.ptp(np.median(levels - levels.mean(axis=1, keepdims=True), axis=0)))
         name = f"the {len(used):,} people of the pilot, shrunk towards their population"
         if len(used) < FEWEST_PEOPLE:
@@ -101,20 +102,30 @@ class Pilot:
             raise RecmemError(
                 f"{model.name}'s parameters belong to the pilot's scale, so they do not fit {design.layout}."
             )
-        columns = {}
-        for parameter in target.parameters:
-            columns[parameter.name] = own.get(
-                parameter.name, by_role.get(_role(parameter.term, design.layout))
-            )
-            if columns[parameter.name] is None:
-                raise RecmemError(
-                    f"The pilot ({self.data.layout}) says nothing of {parameter.name} in {design.layout}."
-                )
+        columns = self._carried(target.parameters, design.layout, by_role, own)
         return Source(target, design, np.column_stack([columns[name] for name in target.free]))
 
     def has_responses_of(self, layout: Layout) -> bool:
         """Whether the pilot's criteria serve as they are: it has the same task, scale and bias levels."""
         return len({(each.task, each.width, len(each.levels)) for each in (layout, self.data.layout)}) == 1
+
+    def _carried(
+        self,
+        parameters: Sequence[Parameter],
+        layout: Layout,
+        by_role: dict[_Role, Floats],
+        own: dict[str, Floats],
+    ) -> dict[str, Floats]:
+        """Each parameter's values: its `own`, or else those of its role."""
+        values = {}
+        for parameter in parameters:
+            found = own.get(parameter.name, by_role.get(_role(parameter.term, layout)))
+            if found is None:
+                raise RecmemError(
+                    f"The pilot ({self.data.layout}) says nothing of {parameter.name} in {layout}."
+                )
+            values[parameter.name] = found
+        return values
 
     def _people_of(self, model: Model) -> _People:
         model = _without_absent_conditions(model, self.data.layout)
@@ -142,9 +153,7 @@ class Pilot:
             )
         plain = Layout.roc(layout.width, layout.levels)
         compiled = program(likelihood(_without_absent_conditions(people.likelihood.model, plain), plain))
-        shared = {each.name: by_role.get(_role(each.term, plain)) for each in compiled.likelihood.shared}
-        if missing := [name for name, values in shared.items() if values is None]:
-            raise RecmemError(f"The pilot ({self.data.layout}) says nothing of {missing[0]} in {layout}.")
+        shared = self._carried(compiled.likelihood.shared, plain, by_role, {})
         x, criteria = np.zeros((len(people.cells), compiled.size)), slice(compiled.criteria)
         x[:, compiled.criteria :] = compiled.coordinates.of(shared)
         lenient = compiled.evaluate(x).rates

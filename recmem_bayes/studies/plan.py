@@ -3,10 +3,10 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 from recmem_bayes.base.errors import RecmemError, number, whole_number
-from recmem_bayes.base.parallel import cluster
+from recmem_bayes.base.parallel import Scheduler, cluster
 from recmem_bayes.core.catalog import get_models
 from recmem_bayes.core.data import Data, check_data
 from recmem_bayes.core.design import Design
@@ -51,7 +51,7 @@ def plan(
     datasets: int = 1000,
     seed: int = 0,
     jobs: int | None = None,
-    scheduler: Any = None,
+    scheduler: Scheduler = None,
 ) -> Plan:
     """Search for the design that best tells the models apart, and for how large the experiment must be.
 

@@ -277,7 +277,7 @@ def _rejections(samples: Sequence[Floats], people: int, alpha: float, seed: int)
         kept = np.ma.masked_invalid(drawn.reshape(_POOLS, -1, people))
         moments.append((kept.count(axis=2), kept.mean(axis=2), kept.var(axis=2) * kept.count(axis=2)))
     counts, means, squares = (
-        np.ma.stack(part).astype(float).filled(np.nan) for part in zip(*moments, strict=True)
+        np.ma.filled(np.ma.stack(part).astype(float), np.nan) for part in zip(*moments, strict=True)
     )
     df, difference = (counts - 1).sum(axis=0), means[0] - means[1:].sum(axis=0)
     with np.errstate(all="ignore"):

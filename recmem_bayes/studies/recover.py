@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ import pandas as pd
 from recmem_bayes.base.arrays import Floats, frozen
 from recmem_bayes.base.cache import Entry
 from recmem_bayes.base.errors import RecmemError, suggest, whole_number
-from recmem_bayes.base.parallel import cluster
+from recmem_bayes.base.parallel import Scheduler, cluster
 from recmem_bayes.base.result import Result, Section
 from recmem_bayes.core.catalog import get_model
 from recmem_bayes.core.data import Data
@@ -158,11 +157,11 @@ def recover(
     seed: int = 0,
     *,
     people: int = 1,
-    params: Mapping[str, Any] | Data | None = None,
+    params: Mapping[str, object] | Data | None = None,
     se: float = NML_SE,
     fia_se: float | None = None,
     jobs: int | None = None,
-    scheduler: Any = None,
+    scheduler: Scheduler = None,
 ) -> Recovery:
     """Simulate data from each model, fit every model, and count which one each criterion selects.
 
@@ -296,7 +295,11 @@ def simulate_selection(
 
 
 def _sources(
-    params: Mapping[str, Any] | Data | None, models: Sequence[Model], design: Design, people: int, seed: int
+    params: Mapping[str, object] | Data | None,
+    models: Sequence[Model],
+    design: Design,
+    people: int,
+    seed: int,
 ) -> tuple[list[Source], str]:
     """Each model's source of generating values, and a phrase that names them."""
     if isinstance(params, Data):
