@@ -31,9 +31,7 @@ _PRECISION = Group("Precision", sort_key=8)
 NmlError = Annotated[float, Parameter(group=_PRECISION, help="The simulation error of each NML penalty.")]
 FiaError = Annotated[
     float | None,
-    Parameter(
-        group=_PRECISION, help="That of each FIA penalty. By default it is as small as a comparison can use."
-    ),
+    Parameter(group=_PRECISION, help="That of each FIA penalty. By default, 0.005."),
 ]
 
 

@@ -21,7 +21,13 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-COMMANDS: list[Callable[..., object]] = [analyse.compare, analyse.fit, analyse.describe, analyse.nested]
+COMMANDS: list[Callable[..., object]] = [
+    analyse.compare,
+    analyse.fit,
+    analyse.describe,
+    analyse.nested,
+    models.meta_d,
+]
 COMMANDS += [models.complexity, models.models, bayesian.sample, bayesian.crosscheck]
 COMMANDS += [studies.simulate, studies.recover, studies.plan, studies.power, studies.mimicry]
 for order, command in enumerate(COMMANDS):

@@ -31,10 +31,6 @@ _COLUMNS = {
     "bias_se spread": "bias is the median error of the estimates, and bias_se its standard error. spread is "
     "1.48 times the errors' median absolute deviation, which for normal errors is their standard deviation.",
     "infinite": "The share of estimates that are infinite.",
-    "mcse": "The Monte Carlo standard error.",
-    "r_hat": "How far the chains disagree; 1 is full agreement.",
-    "ess_bulk": "The number of independent draws that the chains are worth.",
-    "divergences": "The share of the sampler's transitions that failed.",
 }
 
 

@@ -21,30 +21,17 @@ from recmem_bayes.studies.power import Power
 from recmem_bayes.studies.recover import Recovery
 
 _WORKS = {
-    "Abril-Pla et al., 2023": "Abril-Pla, O., Andreani, V., Carroll, C., Dong, L., Fonnesbeck, C. J., "
-    "Kochurov, M., Kumar, R., Lao, J., Luhmann, C. C., Martin, O. A., Osthege, M., Vieira, R., Wiecki, T., "
-    "& Zinkov, R. (2023). PyMC: A modern, and comprehensive probabilistic programming framework in Python. "
-    "PeerJ Computer Science, 9, e1516.",
     "Dunn, 2010": "Dunn, J. C. (2010). How to fit models of recognition memory data using maximum "
     "likelihood. International Journal of Psychological Research, 3(1), 140–149.",
-    "Hoffman & Gelman, 2014": "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: Adaptively "
-    "setting path lengths in Hamiltonian Monte Carlo. Journal of Machine Learning Research, 15(1), "
-    "1593–1623.",
     "Klauer & Kellen, 2011": "Klauer, K. C., & Kellen, D. (2011). The flexibility of models of recognition "
     "memory: An analysis by the minimum-description length principle. Journal of Mathematical Psychology, "
     "55, 430–450.",
-    "Kumar et al., 2019": "Kumar, R., Carroll, C., Hartikainen, A., & Martin, O. (2019). ArviZ: A unified "
-    "library for exploratory analysis of Bayesian models in Python. Journal of Open Source Software, 4(33), "
-    "1143.",
     "Myung et al., 2006": "Myung, J. I., Navarro, D. J., & Pitt, M. A. (2006). Model selection by "
     "normalized maximum likelihood. Journal of Mathematical Psychology, 50, 167–179.",
     "Rigoux et al., 2014": "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). Bayesian "
     "model selection for group studies—revisited. NeuroImage, 84, 971–985.",
     "Rissanen, 1996": "Rissanen, J. (1996). Fisher information and stochastic complexity. IEEE Transactions "
     "on Information Theory, 42, 40–47.",
-    "Vehtari et al., 2021": "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021). "
-    "Rank-normalization, folding, and localization: An improved R-hat for assessing convergence of MCMC. "
-    "Bayesian Analysis, 16(2), 667–718.",
     "Wagenmakers et al., 2004": "Wagenmakers, E.-J., Ratcliff, R., Gomez, P., & Iverson, G. J. (2004). "
     "Assessing model mimicry using the parametric bootstrap. Journal of Mathematical Psychology, 48, 28–50.",
 }

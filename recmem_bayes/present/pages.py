@@ -5,7 +5,6 @@ from functools import singledispatch
 from itertools import starmap
 
 import numpy as np
-import pandas as pd
 
 from recmem_bayes.base.result import Result
 from recmem_bayes.core.data import Data
@@ -68,7 +67,7 @@ def _fit(result: Fit) -> Page:
     data, table = result.data, result.to_frame()
     estimates = Part("Estimates", tables=[grid("Each person's fit and estimates", table)])
     if len(data) > 1:
-        estimates.tables.insert(0, grid("Estimates across people", _quartiles(result)))
+        estimates.tables.insert(0, grid("Estimates across people", result.summary()))
         shared = range(min(len(result.likelihood.shared), MOST_PANELS))
         values = result.estimates.values.T[:, None]
         if result.limits is not None:
@@ -224,14 +223,6 @@ def _worst(result: Fit) -> list[Part]:
     figure = gallery(people, lambda who, ax: plot_roc(result, who, ax=ax), "False-alarm rate", "Hit rate")
     caption = f"The {len(people)} people with the largest G², worst first, each with their own fit."
     return [Part("The worst fits", pictures=[picture(figure, caption)])]
-
-
-def _quartiles(result: Fit) -> pd.DataFrame:
-    """Order statistics, which survive infinite estimates."""
-    table = result.parameters().drop(index=list(result.data.unusable()))
-    shares = {"lowest": 0, "lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75, "highest": 1}
-    columns = {name: table.quantile(share, interpolation="nearest") for name, share in shares.items()}
-    return pd.DataFrame(columns).rename_axis("parameter").reset_index()
 
 
 def _adequacy(result: Fit) -> str:

@@ -48,8 +48,8 @@ def compare(
             comparison is printed or reported.
         evidence: Add the log marginal likelihood under the Jeffreys prior, each model's Bayes factor
             against the person's best, and posterior model probabilities from equal prior ones.
-        se: The standard error of each NML penalty.
-        fia_se: That of each FIA penalty. By default it is 0.001, or up to 0.01 where that would be slow.
+        se: The simulation error of each NML penalty.
+        fia_se: That of each FIA penalty. By default it is 0.005.
         scheduler: A Dask Client, or a scheduler's address, to compute the penalties on.
     """
     designs = check_data(data).designs()

@@ -174,7 +174,7 @@ def recover(
         params: For each model's name, generating values in any form that `simulate` takes; or pilot Data,
             whose people are shrunk and carried over as in `plan`. Models without any draw from their
             Jeffreys prior; a group of people in an ROC is typical ones.
-        se: The standard error of each NML penalty.
+        se: The simulation error of each NML penalty.
         fia_se: That of each FIA penalty, as in `compare`.
         scheduler: A Dask Client, or a scheduler's address, to do the work on.
     """

@@ -27,7 +27,7 @@ def recmem(capsys, tmp_path, monkeypatch):
     return call
 
 
-@pytest.mark.parametrize("command", [command.__name__ for command in COMMANDS])
+@pytest.mark.parametrize("command", [command.__name__.replace("_", "-") for command in COMMANDS])
 def test_every_command_has_help(recmem, command):
     assert f"Usage: recmem {command}" in recmem(f"{command} --help").out
 

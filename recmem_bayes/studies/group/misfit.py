@@ -10,8 +10,9 @@ import numpy as np
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.engine.bootstrap import draw_counts, tail_share
-from recmem_bayes.engine.maximum import maximise, saturated_loglik
+from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.engine.program import Program
+from recmem_bayes.engine.search import saturated_loglik
 
 LEVEL = 0.01  # stricter than usual, since the test is made unasked
 _FITS, _FEWEST_REPLICATES, _MOST_REPLICATES = 1000, 8, 500

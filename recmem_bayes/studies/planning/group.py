@@ -8,8 +8,9 @@ import numpy as np
 from scipy import special
 
 from recmem_bayes.base.parallel import progress
-from recmem_bayes.engine.maximum import maximise, saturated_loglik
+from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.engine.program import program
+from recmem_bayes.engine.search import saturated_loglik
 from recmem_bayes.studies.experiments import simulate_experiments
 from recmem_bayes.studies.group.verdict import FEWEST_PEOPLE
 from recmem_bayes.studies.planning.search import CONFIRM, CURVE, SEARCH, Findings, Search
