@@ -96,7 +96,8 @@ def fit(
     models: ModelNames = (),
     restrict: Restrictions = (),
     pool: Pool = False,
-    by: Groups = None,
+    by: str | None = None,
+    summary: bool = False,
     intervals: Literal["profile", "bootstrap"] | None = None,
     level: float = 0.95,
     p_boot: bool = False,
@@ -110,18 +111,25 @@ def fit(
     Args:
         files: The data: one file or several, a folder, or a pattern.
         models: A name or a model file, or several with commas. By default, all that suit the design.
+        by: A column of groups, each of which gets its rows in the group's table. With --pool, each becomes a
+            condition.
+        summary: Show and write only the group's table.
         intervals: Add an interval for every parameter, by this method.
         level: The intervals' coverage.
         p_boot: Add a bootstrap p-value for G², which holds where counts are sparse.
         samples: Simulated data sets per person, for either bootstrap.
     """
     from recmem_bayes.base.notes import tell
+    from recmem_bayes.base.result import Table
     from recmem_bayes.engine.fit import stacked
     from recmem_bayes.studies.candidates import choose
 
     output.check(files, *words(models), *restrict)
     chosen = models_of(models, restrict)
-    data = pooled(load(files, reading, chosen), pool, by)
+    data = load(files, reading, chosen)
+    if by:
+        data.trait(by)
+    data, apart = (data.pooled(by), None) if pool else (data, by)
     chosen, notes = choose(chosen or None, data)
     tell(*notes)
     if len(chosen) > 1 and output.plot:
@@ -138,7 +146,11 @@ def fit(
         )
         for model in chosen
     ]
-    output.show(fits[0] if len(fits) == 1 else stacked(fits))
+    result = fits[0] if len(fits) == 1 else stacked(fits)
+    if summary or apart:
+        output.show(Table(result.summary(apart), tuple(result.remarks())), drawn=result)
+    else:
+        output.show(result)
 
 
 def describe(

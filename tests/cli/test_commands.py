@@ -56,6 +56,15 @@ def test_compare_prints_one_screen_unless_asked_for_more(recmem):
     assert len(recmem(f"{line} --json")) == 16
 
 
+def test_fit_gives_the_groups_table(recmem):
+    pd.read_csv("study.csv").assign(age=["young"] * 3 + ["old"] * 5).to_csv("groups.csv", index=False)
+    people = recmem("fit groups.csv --model evsdt --json")
+    table = recmem("fit groups.csv --model evsdt --by age --json").query("parameter == 'mu'").set_index("age")
+    assert table["mean"].to_dict() == pytest.approx(
+        {"young": people.mu[:3].mean(), "old": people.mu[3:].mean()}
+    )
+
+
 def test_json_has_null_for_missing_and_inf_for_infinite(recmem):
     Path("ceiling.csv").write_text("hit1,miss1,fa1,cr1\n10,0,2,8\n")
     row = recmem("fit ceiling.csv --model evsdt --intervals profile --json").iloc[0]

@@ -45,7 +45,7 @@ def test_with_no_effect_the_test_holds_its_size():
 
 def test_unequal_trials_do_not_pass_for_an_effect():
     design = rb.Design.ratings(3, signal={"a": 200, "b": 8}, noise=100)
-    result = rb.power("evsdt", design, effect={"mu[b]": 0}, people=300, **STATED)
+    result = rb.power("evsdt", design, effect={"mu[b]": 0}, people=800, **STATED)
     assert result.false_alarms > 0.15
     assert result.to_frame().power[0] < 0.08
     assert "unequal trials bias" in repr(result)
