@@ -19,6 +19,13 @@ PAGES = [
 ]
 SMALL = {"paper.py": ["--datasets", "50", "--levels", "2"], "mimicry_or_nml.py": ["3"]}
 EXPECTED = {
+    "extend_model.py": "recollection_odds",
+    "figures.py": "Wrote four figures",
+    "mimicry_or_nml.py": "people from",
+    "new_model.py": "can be used.",
+    "own_prior.py": "Expecting sigma near 1.25:",
+    "paper.py": "82.362",
+    "simulate_ratings.py": "40 people",
     "worked_example.py": "Best fit: uvsdt. Best by FIA: 2htm. By NML: 2htm.",
     "experiment.py": "“dpsdt: only R differs” predicts these 24 people best",
 }
@@ -54,8 +61,7 @@ def test_an_example_runs(script, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(script), *SMALL.get(script.name, [])])
     runpy.run_path(str(script), run_name="__main__")
     printed = capsys.readouterr().out
-    assert printed or list(Path().rglob("*.png"))
-    assert EXPECTED.get(script.name, "") in printed
+    assert EXPECTED[script.name] in printed
 
 
 def test_the_api_reference_lists_every_public_name():

@@ -128,6 +128,11 @@ class Model:
         return self.form if isinstance(self.form, Curve) else None
 
     @property
+    def ratings(self) -> Mapping[int, Mapping[str, Cells]]:
+        """The model's cells for each length of scale, if it is written as those."""
+        return self.form.cells if isinstance(self.form, Scales) else {}
+
+    @property
     def trees(self) -> Trees | None:
         """The model's trees, if it is written as named trees."""
         return self.form if isinstance(self.form, Trees) else None

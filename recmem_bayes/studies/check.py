@@ -10,7 +10,7 @@ from recmem_bayes.base.result import Result, Section
 from recmem_bayes.core.catalog import ModelLike, get_model, tree_layout
 from recmem_bayes.core.design import Design
 from recmem_bayes.core.layout import Layout
-from recmem_bayes.core.model import Model, Scales
+from recmem_bayes.core.model import Model
 from recmem_bayes.core.tasks import TASKS
 from recmem_bayes.core.tasks.remember_know import REMEMBER_KNOW
 from recmem_bayes.core.validity import find_flaws, imprecision
@@ -78,10 +78,10 @@ def check_model(model: ModelLike) -> ModelCheck:
 
 def _designs(model: Model) -> dict[str, dict[int, Design]]:
     """For each kind of design, a phrase and the designs of that kind by size."""
-    if isinstance(model.form, Scales):
+    if model.ratings:
         return {
             f"{points}-point ratings": {points: Design.ratings(points, _TRIALS, _TRIALS)}
-            for points in model.form.cells
+            for points in model.ratings
         }
     examples = {str(each): each for task in TASKS.values() for each in task.examples if _is_for(model, each)}
     if model.trees or examples:

@@ -107,7 +107,14 @@ class MetaD(Result):
         return [f'"{flag}": {meaning}' for flag, meaning in FLAGS.items() if flag in present]
 
 
-def meta_d(data: Data, *, intervals: bool = False, level: float = 0.95, by: str | None = None) -> MetaD:
+def meta_d(
+    data: Data,
+    *,
+    intervals: bool = False,
+    level: float = 0.95,
+    by: str | None = None,
+    same_criterion: bool = False,
+) -> MetaD:
     """Meta-d′ and the M-ratio, meta-d′/d′, from ratings whose lower half means "new" (or "first").
 
     A value that the data cannot support is missing, and a flag says why.
@@ -116,6 +123,7 @@ def meta_d(data: Data, *, intervals: bool = False, level: float = 0.95, by: str 
         intervals: Add each person's intervals: for meta-d′ by profile likelihood, and for the ratio by
             combining that with d′'s (Donner and Zou, 2012).
         by: A trait whose groups `summary` keeps apart.
+        same_criterion: Cut the model of confidence at c itself, as HMeta-d does, and not at c·meta-d′/d′.
     """
     layout, level = check_data(data).layout, number("level", level, 0.01, 0.9999)
     pairs = [(old, layout.lures(old)) for old in layout.of(OLD)]
@@ -135,7 +143,10 @@ def meta_d(data: Data, *, intervals: bool = False, level: float = 0.95, by: str 
             "condition": " ".join(filter(None, (tree.condition, tree.bias))),
         }
         parts.append(
-            pd.DataFrame(labels | _estimates(counts[people], level if intervals else None), index=people)
+            pd.DataFrame(
+                labels | _estimates(counts[people], level if intervals else None, same_criterion),
+                index=people,
+            )
         )
     frame = pd.concat(parts).sort_index(kind="stable")
     traits = np.array(data.trait(by))[frame.index] if by else ""
@@ -148,7 +159,7 @@ def meta_d(data: Data, *, intervals: bool = False, level: float = 0.95, by: str 
     return MetaD(frame if frame.condition.any() else frame.drop(columns="condition"), groups, level)
 
 
-def _estimates(counts: Ints, level: float | None) -> dict[str, Floats | list[str]]:
+def _estimates(counts: Ints, level: float | None, same_criterion: bool) -> dict[str, Floats | list[str]]:
     """The columns for counts with the axes (person, old or new, rating)."""
     half, trials = counts.shape[2] // 2, counts.sum(axis=2)
     with np.errstate(all="ignore"):
@@ -156,7 +167,8 @@ def _estimates(counts: Ints, level: float | None) -> dict[str, Floats | list[str
         z = special.ndtri(rates)
         d_prime, criterion = z[:, 0] - z[:, 1], -z.mean(axis=1)
         d_prime_se = np.sqrt((rates * (1 - rates) / trials * 2 * np.pi * np.exp(z**2)).sum(axis=1))
-        rows = np.flatnonzero(np.abs(criterion / d_prime) < _FARTHEST_CRITERION)
+        cut = criterion if same_criterion else criterion / d_prime
+        rows = np.flatnonzero(np.abs(cut) < _FARTHEST_CRITERION)
         meta, se, limits = (
             np.full(len(counts), np.nan),
             np.full(len(counts), np.nan),
@@ -164,7 +176,7 @@ def _estimates(counts: Ints, level: float | None) -> dict[str, Floats | list[str
         )
         if len(rows):
             meta[rows], se[rows], limits[:, rows] = _second_step(
-                counts[rows], d_prime[rows], criterion[rows], level
+                counts[rows], d_prime[rows], cut[rows], same_criterion, level
             )
         meta[~((se < _LARGEST_SE) & (np.abs(meta) < _LARGEST_META_D))] = np.nan
         ratio = meta / d_prime
@@ -200,11 +212,11 @@ def _ratio_limits(top: Floats, limits: Floats, bottom: Floats, reach: Floats) ->
 
 
 def _second_step(
-    counts: Ints, d_prime: Floats, criterion: Floats, level: float | None
+    counts: Ints, d_prime: Floats, cut: Floats, same_criterion: bool, level: float | None
 ) -> tuple[Floats, Floats, Floats]:
     """Meta-d′, its standard error, and its limits (side, person), which are missing without a `level`."""
     half = counts.shape[2] // 2
-    compiled, share = _given_the_decision(half), 0.5 + criterion / d_prime / (2 * _FARTHEST_CRITERION)
+    compiled, share = _given_the_decision(half, same_criterion), 0.5 + cut / (2 * _FARTHEST_CRITERION)
     pin = np.zeros((len(counts), 1, half))
     pin[:, 0, :2] = _PINNING_TRIALS * np.column_stack([share, 1 - share])
     table = np.concatenate([counts[..., half - 1 :: -1], counts[..., half:], pin], axis=1)
@@ -242,15 +254,15 @@ def _maximum(compiled: Program, table: Floats, d_prime: Floats, share: Floats) -
 
 
 @lru_cache(maxsize=16)
-def _given_the_decision(levels: int) -> Program:
+def _given_the_decision(levels: int, same_criterion: bool) -> Program:
     """The likelihood of confidence: a tree for each decision and kind of item, and a criterion set for each
     decision.
 
-    c / d′ is known from the first step but differs between people. So that all can be fitted in one batch, it
-    is a parameter, which a last tree with very many trials pins to each person's value.
+    The cut, c / d′ or c, is known from the first step but differs between people. So that all can be fitted
+    in one batch, it is a parameter, which a last tree with very many trials pins to each person's value.
     """
     meta, share = sympy.symbols("meta_d share")
-    cut = meta * _FARTHEST_CRITERION * (2 * share - 1)
+    cut = (1 if same_criterion else meta) * _FARTHEST_CRITERION * (2 * share - 1)
     sets = []
     for at, (decision, sign) in enumerate((("new", -1), ("old", 1))):
         leads = (sign * (mean - cut) for mean in (meta / 2, -meta / 2))

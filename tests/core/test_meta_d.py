@@ -34,6 +34,7 @@ def test_pooled_values_are_metadpys():
     assert list(table) == ["id", "condition", "d_prime", "meta_d", "m_ratio", "flags"]
     expected = np.array([[1.06929, 0.78494], [1.36319, 1.29768]])
     assert table[["d_prime", "meta_d"]].to_numpy() == pytest.approx(expected, abs=5e-5)
+    assert rb.meta_d(FACES, same_criterion=True).to_frame().meta_d[0] == pytest.approx(0.79173, abs=5e-5)
 
 
 def test_each_persons_value_is_the_maximum():

@@ -14,11 +14,11 @@ from recmem_bayes.core.fisher import log_det_information, log_probabilities
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.parameters import usual_values
 from recmem_bayes.core.predictions import probabilities
-from tests.known import DUNN
+from tests.known import DUNN, reference
 from tests.respelled import respelled
 
 # Pooled counts of Kellen, Klauer and Singmann (2012); Seale-Carlisle et al. (2019); Rotello et al. (2005);
-# Lange and Berry; Arnold et al. (2013); Palmer et al. (2013).
+# Lange and Berry; Arnold et al. (2013); Palmer et al. (2013); Lee and Stark (2022).
 RANKS = rb.Data.ranking([1801, 488, 407, 304])
 LINEUPS = rb.Data.lineups(
     6,
@@ -41,6 +41,11 @@ DELAYS = rb.Data.conditions(
             "long": ([109, 50, 56], [14, 82, 125]),
         }.items()
     }
+)
+SIMILAR = rb.Data.similarity(
+    [992, 83, 210],
+    [95, 920, 257],
+    {"1": [148, 28, 85], "2": [131, 20, 105], "3": [96, 41, 113], "4": [77, 35, 143], "5": [61, 43, 136]},
 )
 TRIALS = 4_000_000  # a share's standard error is at most 0.00025
 
@@ -67,6 +72,19 @@ def test_fits_match_other_programs(data, model, g2, df, values):
     row = rb.fit(data, model).to_frame().iloc[0]
     assert (row.g2, row.df) == pytest.approx((g2, df), abs=1e-4)
     assert row[list(values)].tolist() == pytest.approx(list(values.values()), abs=2e-4)
+
+
+def test_the_similarity_task_matches_an_independent_fit():
+    row = rb.fit(SIMILAR, "mst").to_frame().iloc[0]
+    assert (row.g2, row.df) == pytest.approx((48.894, 5), abs=1e-3)
+    assert (row.rho, row.psi) == pytest.approx((0.6860, 0.5974), abs=1e-4)
+
+
+def test_each_persons_ranks_fit_at_least_as_well_as_in_mptinr(real_data):
+    data = rb.read(real_data / "tasks" / "ranking_six_experiments.csv", keep="study=kks12")
+    ours, theirs = rb.fit(data, "uvsdt").to_frame(), reference("ranking_mptinr_kks12")
+    assert (ours.g2 < theirs.G2 + 1e-4).all()
+    assert (ours.mu - theirs.mu).abs().median() < 1e-3
 
 
 def cells(model, design, **values):
