@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
@@ -16,6 +15,11 @@ from recmem_bayes.base.arrays import Ints
 from recmem_bayes.io.spreadsheet import unguard
 
 Cells: TypeAlias = NDArray[np.generic] | pd.api.extensions.ExtensionArray
+
+# Marks that cannot be seen, other spaces, and the wide letters and digits of East Asian keyboards.
+_AS_SEEN = {0x200B: None, 0xFEFF: None, 0xA0: 0x20, 0x3000: 0x20} | {
+    0xFEE0 + at: at for at in range(0x21, 0x7F)
+}
 
 
 class Stored:
@@ -70,7 +74,7 @@ def as_text(cell: object) -> str:
     """A cell as it was typed, less what cannot be seen. A spreadsheet's 3.0 is 3."""
     if isinstance(cell, str):
         if not cell.isascii():
-            cell = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", cell).replace("\xa0", " "))
+            cell = unicodedata.normalize("NFC", cell).translate(_AS_SEEN)
         return cell.strip()
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell))

@@ -147,18 +147,24 @@ def _mixed_directions(table: Table, data: Data, meaning: Meaning, z: Floats, bel
 
 def _doubt_confidence(source: str, data: Data, meaning: Meaning) -> None:
     """Refuse confidence that is clearly lower for correct responses than for the same responses in error."""
-    pooled, layout = data.counts.sum(axis=0), data.layout
-    correct, wrong = [], []
+    layout, sides = data.layout, []
     for old in layout.of(OLD):
         new, points = layout.lures(old), len(layout.trees[old].categories)
         border = {None: points // 2, NEW: 1, OLD: points - 1}[meaning.unrated]
-        for right, other, cells in (
-            (old, new, np.arange(border, points)),
-            (new, old, np.arange(border)[::-1]),
-        ):
-            correct.append(np.pad(pooled[right, cells], (0, layout.width - len(cells))))
-            wrong.append(np.pad(pooled[other, cells], (0, layout.width - len(cells))))
-    doubt_surest(source, np.array(correct), np.array(wrong))
+        for trees, cells in (([old, new], np.arange(border, points)), ([new, old], np.arange(border)[::-1])):
+            sides.append(
+                np.pad(data.counts[:, trees][..., cells], ((0, 0), (0, 0), (0, layout.width - len(cells))))
+            )
+    correct, wrong = np.array(sides).transpose(2, 1, 0, 3)
+    doubt_surest(source, correct.sum(axis=0), wrong.sum(axis=0))
+    area, z = _areas(correct, wrong)
+    if _is_beyond_chance(z, below := (z < 0) & (area < _PERSONAL_AREA)):
+        raise RecmemError(
+            f"{source}: for some people ({listed(np.array(data.ids)[below])}), "
+            "accuracy falls as confidence rises, "
+            "so their scale may have run the other way. If so, correct their rows. If the file is right as "
+            f"it is, say {advice(surest='high')}."
+        )
 
 
 def doubt_surest(source: str, correct: Ints, wrong: Ints) -> None:

@@ -84,8 +84,8 @@ def _about_people(source: str, data: Data, is_own: bool) -> list[str]:
         people.setdefault(f"Cannot be used, with {reason}", []).append(data.ids[row])
     single = np.flatnonzero(data.single_response())
     people["Used a single response category"] = [data.ids[row] for row in single if row not in unusable]
-    spellings = Counter(person.casefold() for person in data.ids)
-    people["Kept apart, though their ids differ only in letter case"] = [
-        person for person in data.ids if spellings[person.casefold()] > 1
+    spellings = Counter(person.casefold().removesuffix(".0") for person in data.ids)
+    people["Kept apart, though their ids differ only in letter case or in .0"] = [
+        person for person in data.ids if spellings[person.casefold().removesuffix(".0")] > 1
     ]
     return [f"{remark}: {listed(ids)}." for remark, ids in people.items() if ids]

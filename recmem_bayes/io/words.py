@@ -37,9 +37,9 @@ SYNONYMS = {
         "id": rf"pid|sid|prolificp?id|sonaid|({_PERSON})(id|idx|n|nr|no|num|number|code)?",
         "stimulus": rf"stim|status|truth|(item|stim|stimulus|probe|test|trial)(type|status)|oldnew|targetlure"
         rf"|{_RIGHT_ANSWER}|{'|'.join(OLD_FLAGS)}",
-        "response": rf"resp|answer|decision|judge?ment|.*(resp|response)\d*keys|{'|'.join(SAID_OLD_FLAGS)}",
+        "response": rf"resp|answer|decision|judge?ment|{'|'.join(SAID_OLD_FLAGS)}",
         "old_key": r"(old|yes)(key|button)|(key|button)(for)?(old|yes)",
-        "correct": r"acc|accuracy|corr|iscorrect|.*(resp|response)\d*corr",
+        "correct": r"acc|accuracy|corr|iscorrect",
         "rating": r"ratings|confidencerating",
         "confidence": r"conf|confidencelevel|conflevel",
         "count": rf"counts|{'|'.join(PERHAPS_COUNTS)}",
@@ -53,7 +53,7 @@ BINARY_COUNT = re.compile(
     re.IGNORECASE,
 )
 RATING_COUNT = re.compile(
-    r"(?:(?P<old>old|target|signal)|new|lure|foil|noise)s?[\s_.]*(?P<code>-?[0-9]+)[\s_.]*(?P<said>old|new)?",
+    r"(?:(?P<old>old|target|signal)|(?P<lure>new|lure|foil|noise|(?:un)?related|similar|novel))s?[\s_.]*(?P<code>-?[0-9]+)[\s_.]*(?P<said>old|new)?",
     re.IGNORECASE,
 )
 

@@ -134,7 +134,7 @@ def _plot_paired(
         rates = rates_above(counts)
         bars = np.abs(wilson(rates, counts.sum(axis=1, keepdims=True)) - rates)
         drawn = ax.errorbar(
-            *rates, bars[:, 1], bars[:, 0], ecolor=GREY, elinewidth=0.7, **observed_style(index)
+            rates[0], rates[1], bars[:, 1], bars[:, 0], ecolor=GREY, elinewidth=0.7, **observed_style(index)
         )
         key.append((drawn.lines[0], trees[pair[0]].condition or "Observed"))
     label(ax, choice.title, 'P("second" | old item first)', 'P("second" | old item second)')

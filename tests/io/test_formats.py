@@ -20,6 +20,7 @@ SAVED = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "decomposed once": lambda text: text.replace("ë", "e\u0308", 1),
+    "wide digits": lambda text: text.replace("\n7,", "\n７,", 1),
     "capitals": lambda text: text.replace("old", "OLD", 50).replace("id,stimulus", "ID,Stimulus"),
     "synonyms": lambda text: text.replace("old", "target").replace("new", "lure").replace("id", "Subject"),
     "title": lambda text: 'Exp. 1; "final", or not\nSaved on: Monday\n\n' + text,

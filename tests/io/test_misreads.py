@@ -298,3 +298,61 @@ def test_trials_keep_their_items_and_covariates(log):
     assert (kept.category + 1).tolist() == log.rating[1:TRIALS].tolist()
     counts = frame.groupby(["id", "word", "stimulus", "rating"]).size().reset_index(name="count")
     assert len(rb.read(counts, item="word").log.person) == len(log) - 1
+
+
+@pytest.mark.parametrize("mark", ["NA", "#REF!"])
+def test_a_missing_id_is_no_person(mark, log):
+    assert followed(pd.concat([log, log[:9].assign(id=mark)])).counts.tolist() == ratings(log)
+
+
+def test_a_rating_named_as_confidence_beside_a_named_decision(log):
+    frame = two_step(log, response="said", correct="ok").assign(conf=log.rating)
+    for decision in ({"response": "said"}, {"correct": "ok"}):
+        assert followed(frame, confidence="conf", **decision).counts.tolist() == ratings(log)
+    with pytest.raises(rb.RecmemError, match="hardly tells old items from new"):
+        rb.read(two_step(log, confidence="confidence"))
+
+
+@pytest.mark.parametrize("options", [{"said_old": 1}, {"response": "response", "said_old": 1}])
+def test_accuracy_under_the_heading_of_the_response(options, log):
+    assert followed(two_step(log, correct="response"), **options).counts.tolist() == decisions(log)
+
+
+def test_eprime_headings(log):
+    assert rb.read(two_step(log, key="Probe.RESP", correct="Probe.ACC")).counts.tolist() == decisions(log)
+
+
+def test_ids_that_restart_in_each_condition(log):
+    frame = log.assign(condition=np.where(log.id > 3, "b", "a"), id=(log.id - 1) % 3 + 1)
+    assert followed(frame).counts.tolist() == ratings(log)
+    assert (
+        len(rb.read(frame, condition="condition"))
+        == len(rb.read(frame.sort_values("id", kind="stable")))
+        == 3
+    )
+
+
+def test_one_persons_trials_twice(log):
+    for frame in (pd.concat([log[:TRIALS], log]), pd.concat([log, log[:TRIALS]]).drop(columns="trial")):
+        assert followed(frame).trials.sum(axis=1).tolist() == [2 * TRIALS, *[TRIALS] * 5]
+
+
+def test_scales_from_0_and_from_1(log):
+    assert followed(log.assign(rating=log.rating - (log.id > 3))).counts.tolist() == ratings(log)
+
+
+def test_confidence_scales_of_two_lengths(log):
+    frame = two_step(log, response="response", confidence="confidence")
+    frame["confidence"] += (log.id > 3) & (frame.confidence == 3) & (log.trial % 2 == 0)
+    assert followed(frame).counts[:3, :2, :6].tolist() == ratings(log)[:3]
+
+
+def test_a_scale_of_words(log):
+    words = np.array(["sure new", "probably new", "maybe new", "maybe old", "probably old", "sure old"])
+    assert followed(log.assign(rating=words[log.rating - 1])).counts.tolist() == ratings(log)
+
+
+def test_classes_of_lure_in_a_wide_file(read_text):
+    data = read_text("old1,old2,old3,lure1,lure2,lure3,foil1,foil2,foil3\n2,1,9,5,3,4,8,1,3\n")
+    assert [tree.condition for tree in data.layout.trees] == ["", "foil", "lure"]
+    assert data.counts.tolist() == [[[2, 1, 9], [8, 1, 3], [5, 3, 4]]]

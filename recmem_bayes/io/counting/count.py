@@ -48,7 +48,8 @@ class Placed(NamedTuple):
     category: Ints
 
 
-class Counter(NamedTuple):
+@dataclass(frozen=True)
+class Counter:
     """What counting needs to know of a task.
 
     Attributes:

@@ -62,11 +62,10 @@ def correct_rows(column: Column) -> Bools:
     correct = correct_values(column)
     unknown = ~(correct | column.matches(WRONG) | outcomes(column))
     rule = [f"{column.name}={value}" for value in column.values[unknown][:5]]
-    column.refuse(
-        unknown,
-        f"does not say whether a response was correct, as 1 and 0 do. The column holds "
-        f"{listed(column.values)}. If it marks no response, say {advice(missing=rule)}.",
-    )
+    has_both = correct.any() and not (correct | unknown).all()
+    remedy = f"If it marks no response, say {advice(missing=rule)}" if has_both else "Write 1 and 0 instead"
+    cause = "does not say whether a response was correct, as 1 and 0 do"
+    column.refuse(unknown, f"{cause}. The column holds {listed(column.values)}. {remedy}.")
     return correct[column.codes]
 
 

@@ -35,7 +35,11 @@ def cell_of(heading: str) -> Cell:
     if found := count_heading(RATING_COUNT, heading):
         code, said = str(int(found["code"])), (found["said"] or "").lower()
         response = {"response": said, "confidence": code} if said else {"rating": code}
-        return {"stimulus": OLD if found["old"] else NEW, **response}
+        return {
+            "stimulus": OLD if found["old"] else NEW,
+            **response,
+            "condition": (found["lure"] or "").lower(),
+        }
     if found := count_heading(BINARY_COUNT, heading):
         stimulus, said = next(cell for outcome, cell in OUTCOME_CELLS.items() if found[outcome])
         return {"stimulus": stimulus, "response": said, "bias": found["level"] or found["word"] or ""}
@@ -62,9 +66,10 @@ def old_new_cells(meaning: Meaning) -> dict[str, Cell]:
                 f"The heading {name!r} does not name a count in the way of hit1 or old6, as the others do. "
                 f"List such columns with {option('old_columns')} and {option('new_columns')}."
             )
-    if not any(cell.get("bias") for cell in cells.values()):
-        return {name: {r: v for r, v in cell.items() if r != "bias"} for name, cell in cells.items()}
-    return cells
+    # Headings name bias levels only if they have labels, and classes of lure only if there are several.
+    labels = {role: {cell.get(role, "") for cell in cells.values()} - {""} for role in ("bias", "condition")}
+    unused = ["bias"] * (not labels["bias"]) + ["condition"] * (len(labels["condition"]) < 2)
+    return {name: {r: v for r, v in cell.items() if r not in unused} for name, cell in cells.items()}
 
 
 def lengthened(table: Table, meaning: Meaning, cells: Mapping[str, Cell]) -> tuple[Table, Meaning]:
@@ -86,7 +91,8 @@ def lengthened(table: Table, meaning: Meaning, cells: Mapping[str, Cell]) -> tup
         str(role): pd.Categorical(values)[columns] for role, values in pd.DataFrame(cells.values()).items()
     }
     longer = others.take(rows).with_columns({made_up(role): values for role, values in roles.items()})
-    return longer, meaning.where(**{role: made_up(role) for role in roles})
+    conditions = (*meaning.condition, *[made_up("condition")] * ("condition" in roles))
+    return longer, meaning.where(**{role: made_up(role) for role in roles}).where(condition=conditions)
 
 
 def _present(table: Table, cells: Mapping[str, Cell]) -> Bools:

@@ -8,7 +8,7 @@ from recmem_bayes.io.counting.old_new import correct_rows, correct_values, old_i
 from recmem_bayes.io.counting.people import identified
 from recmem_bayes.io.counting.trials import answered, weights_of
 from recmem_bayes.io.inference.codes import response_codes, with_response_codes
-from recmem_bayes.io.inference.evidence import FEWEST_TRIALS, crossed
+from recmem_bayes.io.inference.evidence import FEWEST_TRIALS, crossed, separation
 from recmem_bayes.io.inference.roles import free_columns
 from recmem_bayes.io.meaning import Meaning
 from recmem_bayes.io.options import advice, option
@@ -16,6 +16,7 @@ from recmem_bayes.io.table import Table, grouped, listed, plain
 from recmem_bayes.io.words import CORRECT, RESPONSE_TIME, WRONG, outcomes
 
 _NEARLY_ALL = 0.9
+_AT_CHANCE = 0.06  # an area under the ROC this near to 1/2
 
 
 def with_decision(table: Table, said: Meaning, meaning: Meaning, notes: list[str]) -> Meaning:
@@ -28,7 +29,9 @@ def with_decision(table: Table, said: Meaning, meaning: Meaning, notes: list[str
                 f"in place of {option('said_old')}."
             )
         return _with_unrated(table, meaning.where(correct=None, **no_codes))
-    meaning = meaning.where(old_key=None) if meaning.old else meaning
+    if meaning.old:
+        said.refuse("the responses follow from their accuracy", "old_key")
+        meaning = meaning.where(old_key=None)
     trials = table.take(answered(table, meaning, "response" if meaning.response else "correct"))
     if not len(trials):
         return meaning
@@ -38,6 +41,8 @@ def with_decision(table: Table, said: Meaning, meaning: Meaning, notes: list[str
             by_codes = with_response_codes(trials, meaning.where(correct=None))
             if meaning.correct:
                 _doubt_codes(trials, by_codes, meaning.correct)
+            elif said.direction is None:
+                _doubt_accuracy(trials, by_codes)
             return _with_unrated(table, by_codes)
     if meaning.response:
         _doubt_third_key(trials, meaning)
@@ -96,6 +101,21 @@ def _doubt_codes(trials: Table, meaning: Meaning, correct: str) -> None:
             f"say {advice(correct=correct)}; "
             f"if that column is about something else, say {advice(ignore=(*meaning.ignore, correct))}."
         )
+
+
+def _doubt_accuracy(trials: Table, meaning: Meaning) -> None:
+    """Refuse responses of 1 and 0 that are at chance as decisions, but well above it as their accuracy."""
+    column, weights = trials[str(meaning.response)], weights_of(trials, meaning)
+    if column.matches(("1", "0", "true", "false")).all() and weights.sum() >= 5 * FEWEST_TRIALS:
+        old, correct = old_items(trials, meaning), correct_rows(column)
+        is_at_chance = separation(correct, old, weights) < _AT_CHANCE
+        if is_at_chance and np.average(correct, weights=weights) > 0.5 + 2 * _AT_CHANCE:
+            raise RecmemError(
+                f"{column.title} is mostly 1 for old and new items alike, "
+                "so it may say whether each response "
+                f"was correct. If so, say {advice(correct=column.name)}; if not, "
+                f"say {advice(direction='normal')}."
+            )
 
 
 def _with_unrated(table: Table, meaning: Meaning) -> Meaning:

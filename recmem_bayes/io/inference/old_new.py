@@ -20,7 +20,7 @@ from recmem_bayes.io.inference.codes import (
     with_item_codes,
 )
 from recmem_bayes.io.inference.evidence import FEWEST_TRIALS, separation
-from recmem_bayes.io.inference.own_scales import scale_owner
+from recmem_bayes.io.inference.own_scales import doubt_shifted_scales, scale_owner
 from recmem_bayes.io.inference.people import doubt_people
 from recmem_bayes.io.inference.responses import settled, with_confidence_rows, with_response_columns
 from recmem_bayes.io.inference.scales import with_scale
@@ -102,6 +102,8 @@ def _wide(table: Table, said: Meaning, meaning: Meaning, notes: list[str]) -> Me
         meaning = meaning.where(bias=roles.by_heading(table, meaning, "bias"))
     # Without ids each row is a data set, whatever its condition, unless the user names that.
     meaning = roles.with_conditions(table, meaning) if meaning.id else meaning
+    if meaning.scale_by in old_new_cells(meaning):
+        said.refuse(f"{meaning.scale_by!r} is a column of counts", "scale_by")
     refuse_lacking(table, meaning)
     trials, working = counting.recast(table, meaning)
     working = _with_design(trials, said, working, notes)
@@ -111,19 +113,21 @@ def _wide(table: Table, said: Meaning, meaning: Meaning, notes: list[str]) -> Me
 
 def _with_design(table: Table, said: Meaning, meaning: Meaning, notes: list[str]) -> Meaning:
     """The meaning with its scale and its classes of lure, once the people are known to be told apart."""
+    if not meaning.confidence:
+        meaning.refuse("there is no column of confidence beside a yes/no response", "surest", "unrated")
     rows = counting.has_response(table, meaning)
     if not rows.any():
         return meaning
     trials = table.take(rows)
-    doubt_people(trials, meaning)
-    if not meaning.confidence:
-        meaning.refuse("there is no column of confidence beside a yes/no response", "surest", "unrated")
+    doubt_people(trials, meaning, () if said.condition else meaning.condition)
+    _note_practice(trials, meaning, notes)
     if name := meaning.rating or meaning.confidence:
         rated = trials
         if meaning.unrated:
             rated = trials.take(counting.old_responses(trials, meaning) == (meaning.unrated == NEW))
         weights = weights_of(rated, meaning)
         old = counting.old_items(rated, meaning) if meaning.rating else None
+        doubt_shifted_scales(rated, name, meaning)
         scaled = with_scale(rated[name], old, weights, meaning, notes)
         meaning = scaled.where(scale_by=scale_owner(rated, name, weights, meaning))
     else:
@@ -134,6 +138,14 @@ def _with_design(table: Table, said: Meaning, meaning: Meaning, notes: list[str]
     if not meaning.count:
         meaning.refuse(f"{table.source} has a row per trial", "cumulative")
     return _with_lure_classes(trials, meaning, notes)
+
+
+def _note_practice(trials: Table, meaning: Meaning, notes: list[str]) -> None:
+    for name, column in roles.labels_in(trials, roles.free_columns(trials, meaning), MOST_KINDS).items():
+        for label in column.values[column.matches(("practice", "prac", "training", "warmup"))]:
+            notes.append(
+                f"Counted the {label} trials too. To leave them out, say {advice(keep=f'{name}!={label}')}."
+            )
 
 
 def doubt_blank_items(table: Table, meaning: Meaning) -> None:

@@ -44,8 +44,8 @@ def scale_owner(trials: Table, name: str, weights: Ints, meaning: Meaning) -> st
     if is_made_up(meaning.count) or ((weights == 0).any() and (own.size() % (tops - lows + 1) == 0).all()):
         return meaning.id[0]
     owner, shorter = _group_with_shorter_scale(trials, meaning, numbers, weights, person, tops)
-    if owner is None and meaning.rating:
-        shorter = _people_with_shorter_scale(numbers, weights, person, lows, tops)
+    if owner is None:
+        shorter = _people_with_shorter_scale(numbers, weights, person, lows, tops, bool(meaning.rating))
         owner = meaning.id[0] if shorter.any() else None
     if owner is None:
         return None
@@ -55,6 +55,28 @@ def scale_owner(trials: Table, name: str, weights: Ints, meaning: Meaning) -> st
         "If they had different scales, say "
         f"{advice(scale_by=owner)}; if all had the same, say {advice(scale=codes.astype(int).tolist())}."
     )
+
+
+def doubt_shifted_scales(trials: Table, name: str, meaning: Meaning) -> None:
+    """Refuse a scale that some people have from 0 and the others from 1, so that nobody has both its ends."""
+    column = trials[name]
+    codes = np.unique(column.numbers)
+    is_open = not meaning.given("scale_by", "categories", "scale", "cuts", "bins")
+    if (
+        is_open
+        and meaning.id
+        and 3 < len(codes) <= LONGEST_LISTED
+        and np.array_equal(codes, range(len(codes)))
+    ):
+        own = pd.Series(column.numbers[column.codes]).groupby(identified(trials, meaning.id)[1])
+        lengths = own.max() - own.min()
+        if lengths.max() < codes[-1] and (lengths == codes[-1] - 1).mean() >= _MOST_USE_THEIR_TOP:
+            raise RecmemError(
+                f"{column.title}: the scale seems to run from 0 for some people, and from 1 for others. "
+                "If so, say "
+                f"{advice(scale_by=meaning.id[0])}; if all had the same, "
+                f"say {advice(scale=codes.astype(int).tolist())}."
+            )
 
 
 def _group_with_shorter_scale(
@@ -84,14 +106,20 @@ def _group_with_shorter_scale(
 
 
 def _people_with_shorter_scale(
-    numbers: Floats, weights: Ints, person: Ints, lows: Floats, tops: Floats
+    numbers: Floats, weights: Ints, person: Ints, lows: Floats, tops: Floats, is_rating: bool
 ) -> Bools:
     """People whose ratings pile up below the top. One may shun the top point, so that takes several."""
     sizes = np.bincount(person, weights)
     at_top = np.bincount(person, weights * (numbers == tops[person])) / np.maximum(sizes, 1)
-    ends = (tops - lows >= 3) & (sizes >= _ENOUGH_TRIALS) & (at_top >= _AT_THE_END) & (lows == lows.min())
+    ends = (
+        (tops - lows >= 2 + is_rating)
+        & (sizes >= _ENOUGH_TRIALS)
+        & (at_top >= _AT_THE_END)
+        & (lows == lows.min())
+    )
     for top in np.unique(tops[ends & (tops < tops.max())]):
         alike = ends & (tops == top)
-        if alike.sum() >= (max(1, len(tops) / 100) if tops.max() - top >= 2 else max(2, len(tops) / 5)):
+        needed = max(1, len(tops) / 100) if tops.max() - top >= 2 else max(2, len(tops) / 5)
+        if alike.sum() >= (needed if is_rating else max(2, len(tops) / 3)):
             return alike
     return np.zeros(len(tops), dtype=bool)

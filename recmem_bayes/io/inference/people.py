@@ -1,6 +1,7 @@
 """Signs that the ids do not tell people apart."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from recmem_bayes.io.counting.people import identified
 from recmem_bayes.io.counting.trials import RESPONSE_ROLES
 from recmem_bayes.io.counting.wide import is_made_up
 from recmem_bayes.io.inference.evidence import stretches
-from recmem_bayes.io.inference.roles import free_columns, hinted
+from recmem_bayes.io.inference.roles import free_columns, hinted, is_long_form
 from recmem_bayes.io.meaning import Meaning
 from recmem_bayes.io.options import advice
 from recmem_bayes.io.table import Column, Table, combinations, grouped, listed, plain
@@ -23,15 +24,29 @@ _OF_MATERIALS = re.compile("stim|item|material|task|strength|bias|rate|freq")
 _OCCASION_IN_PATH = re.compile(r"(?i)sess|ses[-_]|day|run|block|list|part[-_ ]?\d|visit|time|pre|post")
 
 
-def doubt_people(trials: Table, meaning: Meaning) -> None:
-    """Refuse a table in which several people may be taken for one."""
+def doubt_people(trials: Table, meaning: Meaning, guessed: Collection[str] = ()) -> None:
+    """Refuse a table in which several people may be taken for one.
+
+    Args:
+        guessed: The columns that are conditions only by their headings, not by the user's word.
+    """
     if not is_made_up(meaning.count):  # Rows of a wide table are never added up.
+        for name in meaning.id if not is_long_form(trials) else ():
+            _doubt_missing_ids(trials[name])
         if set(meaning.id) <= set(trials.of_paths):
             _doubt_unnamed(trials, meaning)
         if meaning.id:
-            _doubt_restarts(trials, meaning)
+            _doubt_restarts(trials, meaning, () if meaning.count else guessed)
     if meaning.id:
         _doubt_groups(trials, meaning)
+
+
+def _doubt_missing_ids(column: Column) -> None:
+    """Refuse a mark for a missing value among ids that are numbers. Among initials, NA is somebody."""
+    marks = (column.blanks() & (column.values != "")) | column.values.str.fullmatch(r"#\S+[!?]")
+    if marks.any() and not marks.all() and np.isfinite(column.numbers[~marks]).all():
+        rule = f"{column.name}!={','.join(column.values[marks])}"
+        column.refuse(marks, f"names no person. Fill it in, or leave such rows out with {advice(keep=rule)}.")
 
 
 def _doubt_unnamed(trials: Table, meaning: Meaning) -> None:
@@ -82,7 +97,7 @@ def _trial_numbers(trials: Table, skipped: tuple[str, ...]) -> Ints | None:
     return trials[names[0]].codes if names and not trials.is_measure(names[0]) else None
 
 
-def _doubt_restarts(trials: Table, meaning: Meaning) -> None:
+def _doubt_restarts(trials: Table, meaning: Meaning, guessed: Collection[str]) -> None:
     """Refuse ids that may start again in each group, folder or file."""
     ids, person = identified(trials, meaning.id)
     design = [trials[name].codes for name in meaning.named("bias", "condition")]
@@ -100,7 +115,7 @@ def _doubt_restarts(trials: Table, meaning: Meaning) -> None:
         if len(first) == len(ids) or not (name in trials.of_paths or _are_whole_tests(trials, meaning, part)):
             continue
         is_blocked = stretches(part[order]) == len(first)
-        is_new = combinations(cell, column.codes) > cell.max() + 1
+        is_new = name in guessed or combinations(cell, column.codes) > cell.max() + 1
         separates = (
             restarts and numbers is not None and combinations(cell, column.codes, numbers) == len(trials)
         )
@@ -121,22 +136,40 @@ def _doubt_restarts(trials: Table, meaning: Meaning) -> None:
             raise _two_people(column, meaning, ids, person, np.bincount(person[first]) > 1)
         if is_blocked:
             cell, restarts = grouped(cell, column.codes)[0], restarts and not separates
-    if restarts and is_scattered and numbers is not None:
-        _doubt_second_start(trials, meaning, cell, numbers)
+    if not meaning.count and not set(meaning.id) & set(meaning.within):
+        _doubt_second_start(trials, meaning, cell, numbers if restarts else None, is_scattered)
 
 
-def _doubt_second_start(trials: Table, meaning: Meaning, cell: Ints, numbers: Ints) -> None:
-    """Refuse an id whose trials start again further down, where no column says why."""
+def _doubt_second_start(
+    trials: Table, meaning: Meaning, cell: Ints, numbers: Ints | None, is_scattered: bool
+) -> None:
+    """Refuse an id whose test starts again, where no column says why and that is not everybody's habit.
+
+    Args:
+        cell: Each row's person, condition and occasion.
+        numbers: Each row's trial number, if some of those come twice.
+    """
     ids, person = identified(trials, meaning.id)
     stretch = np.cumsum(np.diff(person, prepend=-1) != 0)
-    if combinations(stretch, cell, numbers) == len(trials):
+    most = len(ids) // 3
+    if numbers is not None:
         group, first = grouped(cell, numbers)
-        row = int((first[group] != np.arange(len(group))).argmax())
-        heading = next(name for name in trials.cells if TRIAL_NUMBER.fullmatch(plain(name)))
+        again = first[group] != np.arange(len(group))
+        # Whole tests that lie apart are doubtful, however many people have them.
+        most = len(ids) if is_scattered and combinations(stretch, cell, numbers) == len(trials) else most
+    elif is_scattered and _trial_numbers(trials, ()) is None:
+        group, first = grouped(cell)
+        sizes = np.bincount(person)
+        again = (stretch != stretch[first[group]]) & (sizes > 1.5 * np.median(sizes))[person]
+    else:
+        return
+    repeated = np.bincount(person[again]) >= _FEWEST_ROWS
+    if 0 < repeated.sum() <= most:
+        row = int((again & np.isin(person, np.flatnonzero(repeated))).argmax())
         raise RecmemError(
-            f"{trials.places.at(row)}: the trials of person {ids[person[row]]!r} start again, after those "
-            "of other people. If this is somebody else, give them their own id. If it is the same "
-            f"person, say {advice(within=(*meaning.within, heading))}."
+            f"{trials.places.at(row)}: the trials of person {ids[person[row]]!r} start again. If they are a "
+            "copy, remove them; if this is somebody else, give them their own id. If it is more of the same "
+            f"person's test, say {advice(within=(*meaning.within, meaning.id[-1]))}."
         )
 
 

@@ -44,10 +44,12 @@ def with_response_columns(table: Table, meaning: Meaning) -> Meaning:
 
     def is_used(column: Column) -> bool:
         # PsychoPy has a column of keys for each screen, and the instructions' is empty in trials.
-        is_of_a_screen = plain(column.name).endswith(("keys", "corr"))
+        is_of_a_screen = "." in column.name
         return not is_of_a_screen or bool(2 * column.filled()[shown].sum() > shown.sum())
 
     meaning = meaning.where(response=by_heading(table, meaning, "response", is_used))
+    if meaning.response == meaning.correct:
+        meaning = meaning.where(response=None)
     if not meaning.given("rating", "confidence"):
         rating, confidence = (by_heading(table, meaning, role, is_used) for role in ("rating", "confidence"))
         is_two_step = confidence and (meaning.response or not rating)
@@ -108,7 +110,7 @@ def with_confidence_rows(table: Table, meaning: Meaning) -> Meaning:
 def settled(table: Table, said: Meaning, meaning: Meaning, notes: list[str]) -> Meaning:
     """The meaning with just the columns to read, and the codes of the decision. `said` is the user's part."""
     if said.rating:
-        said.refuse("the ratings hold the response", "response", "correct", "old_key", "said_old", "said_new")
+        said.refuse("the ratings hold the response", "old_key")
     if _is_scale(table, said, meaning):
         meaning = meaning.where(rating=meaning.response, response=None, confidence=None)
     scale = meaning.rating or meaning.confidence
@@ -135,6 +137,8 @@ def settled(table: Table, said: Meaning, meaning: Meaning, notes: list[str]) -> 
         )
     if len(trials) and not tells >= _TELLS:
         _doubt_rating(trials, said, meaning, scale, tells)
+        if said.rating:  # Beside a rating, a decision may only be named if it says the same.
+            said.refuse("the ratings hold the response", "response", "correct", "said_old", "said_new")
     decision = dict.fromkeys(("confidence", "response", "correct", "old_key", "said_old", "said_new"))
     return meaning.where(rating=scale, **decision)
 
@@ -181,6 +185,12 @@ def _doubt_rating(trials: Table, said: Meaning, meaning: Meaning, scale: str, te
             rivals = {role: meaning.named(role)[0] for role in meaning.given("response", "correct")}
     elif not meaning.given("response", "correct") and weights.sum() >= FEWEST_TRIALS:
         rivals = _other_decision(trials, meaning, column, own)
+    if not rivals and meaning.rating is None and own < _WEAK_RATING and weights.sum() >= FEWEST_TRIALS:
+        raise RecmemError(
+            f"{column.title} hardly tells old items from new ones, so it may only say how sure each decision "
+            f"was. Name the column of decisions with {option('response')}, or that of their accuracy with "
+            f'{option("correct")}. If it does run from "new" to "old", say {advice(rating=scale)}.'
+        )
     if rivals:
         role, name = next(iter(rivals.items()))
         raise RecmemError(

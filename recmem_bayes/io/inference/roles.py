@@ -14,6 +14,8 @@ from recmem_bayes.io.table import Column, Table, combinations, is_unnamed, liste
 from recmem_bayes.io.words import PERHAPS_COUNTS, SYNONYMS
 
 _NAMING = (*COLUMN_ROLES, "ignore", "within", "scale_by")
+# PsychoPy and E-Prime put the name of a screen before these, as in Probe.RESP.
+_OF_A_SCREEN = {"response": ("resp", "keys"), "correct": ("acc", "corr")}
 _SHARING = ("condition", "item")  # roles that a column may have beside another
 
 
@@ -30,7 +32,7 @@ def with_headings(table: Table, meaning: Meaning) -> Meaning:
     for name in claimed:
         # Hits and misses say both what was shown and what was said; two rows may share their column.
         may_share = name in (meaning.response, meaning.correct) and (
-            name == meaning.stimulus or meaning.confidence_rows
+            name == meaning.stimulus or meaning.confidence_rows or meaning.response == meaning.correct
         )
         if claimed.count(name) > 1 + bool(may_share):
             raise RecmemError(f"{table.source}: the options give the column {name!r} two meanings.")
@@ -70,6 +72,8 @@ def hinted(pattern: re.Pattern[str], heading: str) -> bool:
 
 def is_headed(name: str, role: str) -> bool:
     """Whether a heading is a role's own name or one of its synonyms."""
+    if "." in name and role in _OF_A_SCREEN and plain(name.rpartition(".")[2]) in _OF_A_SCREEN[role]:
+        return True
     return plain(name) == plain(role) or bool(SYNONYMS[role].fullmatch(plain(name)))
 
 

@@ -32,6 +32,15 @@ def with_scale(
         )
     words = ~np.isfinite(numbers)
     remedy = f"List the scale in order with {option('scale')}"
+    if (
+        old is not None
+        and words.all()
+        and len(words) <= LONGEST_LISTED
+        and not column.values.str.contains(",").any()
+    ):
+        oldness = np.bincount(column.codes, weights * old) / np.maximum(np.bincount(column.codes, weights), 1)
+        order = tuple(column.values[np.argsort(oldness, kind="stable")])
+        remedy = f'Check this order, from surest "new" to surest "old", and say {advice(scale=order)}'
     column.refuse(
         words, f"is not a number. {remedy if words.sum() > 2 else if_missing(column, meaning, words)}."
     )
@@ -98,7 +107,8 @@ def _span(column: Column, old: Bools | None, weights: Ints, meaning: Meaning) ->
     """The points from the lowest code to the highest, if neither end may be a code for no response."""
     codes = np.unique(column.numbers)
     low, high, gaps = codes[0], codes[-1], np.diff(codes) - 1
-    if meaning.count and low == 1 and len(codes) == high <= MAX_POINTS:
+    is_listed = meaning.scale_by or (meaning.count and low == 1)
+    if is_listed and low in (0, 1) and not gaps.any() and len(codes) <= MAX_POINTS:
         return len(codes)
     if len(codes) > LONGEST_LISTED:
         raise RecmemError(

@@ -27,12 +27,17 @@ def _ratings(table: Table, cells: dict[str, Cell]) -> list[str]:
     """Headings such as old1, or OLD_3new for old items called "new" with confidence 3."""
     if len(cells) < 3:
         return []
+    kinds = [
+        (OLD, ""),
+        *((NEW, lures) for lures in {cell["condition"] for cell in cells.values()} - {""} or [""]),
+    ]
     for name, cell in cells.items():
         if cell.keys() != next(iter(cells.values())).keys():
             raise RecmemError(f"{table.source}: the heading {name!r} has another form than those before it.")
-        if (cell | {"stimulus": NEW if cell["stimulus"] == OLD else OLD}) not in cells.values():
-            others = "lures" if cell["stimulus"] == OLD else "old items"
-            raise RecmemError(f"{table.source}: the column {name!r} has no counterpart for {others}.")
+        for stimulus, lures in kinds:
+            if cell | {"stimulus": stimulus, "condition": lures} not in cells.values():
+                others = "old items" if stimulus == OLD else "lures"
+                raise RecmemError(f"{table.source}: the column {name!r} has no counterpart for {others}.")
     return list(cells)
 
 

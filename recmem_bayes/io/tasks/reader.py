@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -40,7 +40,12 @@ _NO_RESPONSE = ("missing", "timeout", "noresponse", "nr", "tooslow")
 MOST_LABELS = 8
 
 
-class Reader(NamedTuple):
+def _as_counted(table: Table, said: Meaning, meaning: Meaning, data: Data) -> Data:
+    return data
+
+
+@dataclass(frozen=True)
+class Reader:
     """How one task's tables are read.
 
     Attributes:
@@ -55,7 +60,7 @@ class Reader(NamedTuple):
     infer: Callable[[Table, Meaning, list[str]], Meaning]
     count: Callable[[Table, Meaning, list[str]], Data]
     takes: tuple[str, ...] = ()
-    checked: Callable[[Table, Meaning, Meaning, Data], Data] = lambda table, said, meaning, data: data
+    checked: Callable[[Table, Meaning, Meaning, Data], Data] = _as_counted
 
 
 def headed(table: Table, meaning: Meaning, role: str, pattern: str) -> str | None:

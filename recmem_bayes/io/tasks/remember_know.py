@@ -61,10 +61,12 @@ def _infer(table: Table, said: Meaning, notes: list[str]) -> Meaning:
         table, stimulus_column(table, meaning), "stimulus", "whether an item is old or new"
     )
     meaning = meaning.where(stimulus=stimulus, response=roles.by_heading(table, meaning, "response"))
-    scale = meaning.named("rating", "confidence") or [
-        roles.by_heading(table, meaning, r) for r in ("rating", "confidence")
-    ]
-    meaning = meaning.where(rating=None, confidence=next(filter(None, scale), None))
+    scale = (
+        meaning.confidence
+        or roles.by_heading(table, meaning, "rating")
+        or roles.by_heading(table, meaning, "confidence")
+    )
+    meaning = meaning.where(rating=None, confidence=scale)
     meaning = reader.with_common_roles(table, meaning)
     trials = with_items(table, meaning, [])
     meaning = with_item_codes(trials, meaning)
