@@ -9,7 +9,7 @@ from recmem_bayes.base.result import Result, Section
 from recmem_bayes.core.data import Data, check_data
 from recmem_bayes.core.tasks.lineup import LINEUP, SEQUENTIAL
 from recmem_bayes.studies.measures import MEASURES
-from recmem_bayes.studies.measures.table import Measures, Settings
+from recmem_bayes.studies.measures.table import Measures, Settings, shares
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,4 +88,6 @@ def describe(
         raise RecmemError(f"A base rate and a limit are for lineups, but these data have {data.layout}.")
     settings = Settings(base_rate, limit, samples, seed)
     parts = {task: data if len(tasks) == 1 else data.of_task(task) for task in tasks}
-    return Description(data, {task: MEASURES[task](part, settings) for task, part in parts.items()})
+    return Description(
+        data, {task: MEASURES.get(task, shares)(part, settings) for task, part in parts.items()}
+    )

@@ -102,7 +102,7 @@ def test_ranks():
         rb.read(frame, size=3)
     strengths = pd.concat([frame.assign(strength="weak"), frame.assign(strength="strong")])
     both = rb.Data.conditions(dict.fromkeys(("weak", "strong"), rb.Data.ranking(counts)), shared_lures=True)
-    assert_reads_as(both, strengths, condition="strength")
+    assert_reads_as(both, strengths)
 
 
 def test_forced_choices():

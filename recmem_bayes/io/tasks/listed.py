@@ -12,7 +12,6 @@ from recmem_bayes.core.layout import (
     NEW,
     OLD,
     ROC_TASKS,
-    TREES,
     Layout,
     Response,
     Tree,
@@ -37,7 +36,6 @@ def _levels(tree: Tree, answer: str) -> list[str]:
 # Each task's own layout for a tree that was listed. A tree that is not in it has lost rows.
 _LAYOUTS: dict[str, Callable[[Tree], Layout]] = {
     **dict.fromkeys(ROC_TASKS, lambda tree: Layout.roc(2 if tree.task == BINARY else len(tree.categories))),
-    TREES: lambda tree: Layout((replace(tree, responses=()),)),
     ranking.RANKING: lambda t: ranking.layout(
         t.size, len(t.categories) - 1, OLD if t.stimulus == ranking.TARGET else NEW
     ),
@@ -110,7 +108,11 @@ def _place(trials: Trials, meaning: Meaning, notes: list[str]) -> Placed:
 
 
 def _checked(tree: Tree, place: str) -> Tree:
-    for own in _LAYOUTS[tree.task](tree).trees if tree.task in _LAYOUTS else ():
+    if tree.task not in _LAYOUTS:  # A tree model's trees, and a newer task's, are taken as they are listed.
+        return (
+            tree if any(response.confidence for response in tree.responses) else replace(tree, responses=())
+        )
+    for own in _LAYOUTS[tree.task](tree).trees:
         if (own.stimulus, own.categories) == (tree.stimulus, tree.categories):
             return replace(tree, responses=own.responses)
     raise RecmemError(

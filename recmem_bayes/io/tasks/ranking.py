@@ -96,8 +96,15 @@ def _infer(table: Table, said: Meaning, notes: list[str], task: str = ranking.RA
         task, meaning = (
             (ranking.RANKING, meaning) if is_ranked else (FORCED_CHOICE, _with_choices(table, meaning))
         )
-        meaning = with_common_roles(table, meaning)
+        meaning = with_common_roles(table, _with_strength(table, meaning))
     return _with_size(table, meaning.where(task=task), notes)
+
+
+def _with_strength(table: Table, meaning: Meaning) -> Meaning:
+    """Ranking studies set weak against strong items, so a column of that name holds their conditions."""
+    name = None if meaning.condition else headed(table, meaning, "condition", "strength")
+    is_needed = name and len(table[name].values) > 1 and not roles.by_heading(table, meaning, "condition")
+    return meaning.where(condition=[name]) if is_needed else meaning
 
 
 def _with_choices(table: Table, meaning: Meaning) -> Meaning:
