@@ -1,12 +1,16 @@
-"""The plain value of an expression on arrays."""
+"""The plain value of an expression on arrays, and places within a range."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import sympy
 
+from recmem_bayes.base.arrays import Floats
 from recmem_bayes.core.logspace import ARRAYS, Array, Backend, Evaluator
+
+NEAREST_END = 1e-15  # how close a share comes to 0 or 1, where an endless range has no value
+_HALVINGS = 53  # the bits of a double
 
 
 def evaluate(expression: sympy.Expr, values: Mapping[str, Array], backend: Backend = ARRAYS) -> Array:
@@ -30,3 +34,13 @@ def inside(bounds: tuple[float, float], share: Array) -> Array:
     if math.isfinite(high):
         return high - (1 - share) / share
     return (share - 0.5) / (share * (1 - share))
+
+
+def bisect(rising: Callable[[Floats], Floats], shares: Floats) -> Floats:
+    """The places in (0, 1) at which a rising function has gone these `shares` of its whole way."""
+    first, last = (rising(np.array([end])) for end in (NEAREST_END, 1 - NEAREST_END))
+    target = first + (last - first) * shares
+    place = np.full(target.shape, 0.5)
+    for halving in range(2, _HALVINGS):
+        place += np.where(rising(place) < target, 1, -1) * 2.0**-halving
+    return place

@@ -9,11 +9,9 @@ from recmem_bayes.base.arrays import Floats
 from recmem_bayes.core.layout import OLD, Layout
 from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.core.logspace import Evaluator
-from recmem_bayes.core.numeric import evaluate, inside
+from recmem_bayes.core.numeric import NEAREST_END, bisect, evaluate, inside
 
 Values = Mapping[str, ArrayLike]
-_BISECTIONS = 52
-_NEAREST_END = 1e-15  # as a share of the bias parameter's range
 _POINTS_AT_ONCE = 4096  # where there are integrals, whose nodes take a hundred times the memory
 
 
@@ -91,18 +89,14 @@ def curve(likelihood: Likelihood, values: Values, old: int, points: int = 101) -
     equations = [likelihood.rate(tree) for tree in (new, old)]
 
     def rates_at(share: Floats) -> list[Floats]:
-        share = np.clip(share, _NEAREST_END, 1 - _NEAREST_END)
+        share = np.clip(share, NEAREST_END, 1 - NEAREST_END)
         at = along | {bias: inside(bounds, share if likelihood.lenient else 1 - share)}
         return list(np.broadcast_arrays(*(np.clip(evaluate(rate, at), 0, 1) for rate in equations)))
 
     def position(share: Floats) -> Floats:
         return np.arcsin(np.sqrt(rates_at(share))).sum(axis=0)
 
-    first, last = position(np.zeros(1)), position(np.ones(1))
-    target = first + (last - first) * np.linspace(0, 1, points)
-    share = np.full(target.shape, 0.5)
-    for halving in range(2, _BISECTIONS + 1):
-        share += np.where(position(share) < target, 1, -1) * 2.0**-halving
+    share = bisect(position, np.linspace(0, 1, points))
     share[..., 0], share[..., -1] = 0, 1
     false_alarms, hits = rates_at(share)
     return false_alarms, hits

@@ -28,6 +28,13 @@ SPELLINGS = [
     ("logistic_sdt", "a * b / (a * b + 1)", "b / (b + 1)", {"b": HALF}, {"a": [1, math.inf]}),
     ("logistic_sdt", "b / (b + eta * (1 - b))", "eta * b / (eta * b + 1 - b)", {"b": UNIT}, {"eta": UNIT}),
     ("evsdt", "1 - pnorm(c, mean = d)", "1 - pnorm(c)", {"c": LINE}, {"d": HALF}),
+    (
+        "dpsdt",
+        "R + (1 - R) * pnorm(500 + 20 * mu, c, 20)",
+        "pnorm(500, c, 20)",
+        {"c": LINE},
+        {"mu": HALF, "R": UNIT},
+    ),
     ("1htm", "1 - (1 - D) * (1 - g) ** 2", "2 * g - g ** 2", {"g": UNIT}, {"D": UNIT}),
 ]
 
