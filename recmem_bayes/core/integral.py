@@ -76,6 +76,10 @@ class Quadrature(sympy.Function):
         return (weights * at_nodes(self.args[0])).sum(axis=(0, 1))
 
 
+class OverAll(Quadrature):
+    """An integral from the lowest landmark to the highest."""
+
+
 class AboveCut(Quadrature):
     """An integral that starts between the landmarks and ends at the highest."""
 
@@ -107,7 +111,7 @@ def integral(
 
 def over_all(integrand: sympy.Expr, marks: Sequence[sympy.Expr]) -> sympy.Expr:
     """The integral from the lowest landmark to the highest."""
-    return Quadrature(integrand, lowest(marks), highest(marks), *marks)
+    return OverAll(integrand, lowest(marks), highest(marks), *marks)
 
 
 def either_side(

@@ -19,7 +19,7 @@ import sympy
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.core.equations import parse
 from recmem_bayes.core.functions import Abs, Log, Logistic, Max, Min, Phi
-from recmem_bayes.core.integral import LATENT, Quadrature, either_side, highest, landmarks, lowest
+from recmem_bayes.core.integral import LATENT, Quadrature, either_side, highest, landmarks, lowest, over_all
 from recmem_bayes.core.layout import NEW, OLD
 from recmem_bayes.core.links import LINKS, Line
 from recmem_bayes.core.model import Curve, Model
@@ -140,9 +140,7 @@ class Strengths:
         there."""
         marks = self._marks(OLD, NEW)
         bottom, top = lowest(marks), highest(marks)
-        inner = Quadrature(
-            self._density(item) * given(self._latent(OLD), self._latent(NEW)), bottom, top, *marks
-        )
+        inner = over_all(self._density(item) * given(self._latent(OLD), self._latent(NEW)), marks)
         return (
             self._closing(item, OLD, given, bottom, "below")
             + inner

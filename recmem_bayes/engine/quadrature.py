@@ -1,8 +1,4 @@
-"""The rule of `core.integral`, written out as instructions, with the slope of its own sum.
-
-That slope includes the nodes' movement. Under the integral sign alone, the slope of a narrow density would be
-lost to cancellation.
-"""
+"""The rule of `core.integral`, written out as instructions, with the slope of its own sum if need be."""
 
 import functools
 import itertools
@@ -32,6 +28,11 @@ class Rule:
     def between(self, low: Dual, high: Dual, marks: Sequence[Dual]) -> Dual:
         """The integral, with each panel cut to the limits."""
         edges = panel_edges(low, high, marks, self.smaller, self.larger)
+        return self._sum(itertools.starmap(self._panel, itertools.pairwise(edges)))
+
+    def over(self, marks: Sequence[Dual]) -> Dual:
+        """The integral from the lowest landmark to the highest."""
+        edges = sorted_marks(marks, self.smaller, self.larger)
         return self._sum(itertools.starmap(self._panel, itertools.pairwise(edges)))
 
     def beyond(self, cut: Dual, marks: Sequence[Dual], upwards: bool) -> Dual:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import sympy
 
-from recmem_bayes.core.integral import LATENT, AboveCut, BelowCut, Quadrature
+from recmem_bayes.core.integral import LATENT, AboveCut, BelowCut, OverAll, Quadrature
 from recmem_bayes.engine.instructions import Instructions
 from recmem_bayes.engine.kernels import machine
 from recmem_bayes.engine.quadrature import Dual, Rule
@@ -145,47 +145,44 @@ class Tape(Instructions):
     def _integral_slope(self, part: _Part, variable: int) -> int:
         """By Leibniz's rule: the integrand where the limits move, and the integral of its own slope.
 
-        That last part loses precision under a very narrow density. So the sum's own slope is taken, nodes
-        included, wherever that is cheap: where the integrand is the same for all criteria.
+        Where a criterion cuts panels that all criteria share, the slope is that of the sum itself instead,
+        with its nodes moving. A parameter that only shifts the distribution then cancels the criterion's own
+        move.
         """
         integrand, low, high, *marks = part.parts
-        inner = 0
-        if len(self._inputs) not in integrand.inputs and any(
-            variable in each.inputs for each in (integrand, *marks)
-        ):
+        if self._is_cut(part) and any(variable in each.inputs for each in (integrand, *marks)):
             return self._integral(part, variable).slope
+        terms = [
+            sign * self.product(moved, self._value(integrand, Dual(self._value(end, _OUTSIDE))))
+            for sign, end in ((-1, low), (1, high))
+            if (moved := self._slope(end, variable, _OUTSIDE))
+        ]
         if variable in integrand.inputs:
-            first, last, *places = (Dual(self._value(each, _OUTSIDE)) for each in (low, high, *marks))
-            inner = (
-                Rule(self, lambda node: Dual(self._slope(integrand, variable, node)))
-                .between(first, last, places)
-                .value
+            terms.append(
+                self._sum_over(part, lambda node: Dual(self._slope(integrand, variable, node)), 0).value
             )
-        ends = [(sign * self._slope(end, variable, _OUTSIDE), end) for sign, end in ((-1, low), (1, high))]
-        at_ends = (
-            self.product(moved, self._value(integrand, Dual(self._value(end, _OUTSIDE))))
-            for moved, end in ends
-            if moved
-        )
-        return self.sum([inner, *at_ends])
+        return self.sum(terms)
 
     def _integral(self, part: _Part, variable: int) -> Dual:
-        """The value, and the slope in `variable` unless that is 0."""
-        integrand, *places = part.parts
+        """The value, and the sum's own slope in `variable` unless that is 0."""
+        return self._sum_over(part, functools.partial(self._dual, part.parts[0], variable), variable)
 
-        def at(each: _Part, node: Dual) -> Dual:
-            return Dual(self._value(each, node), self._slope(each, variable, node) if variable else 0)
+    def _sum_over(self, part: _Part, integrand: Callable[[Dual], Dual], variable: int) -> Dual:
+        """The quadrature of an integrand over the panels of `part`."""
+        rule, kind = Rule(self, integrand), type(part.expression)
+        low, high, *marks = (self._dual(each, variable, _OUTSIDE) for each in part.parts[1:])
+        if self._is_cut(part):
+            return rule.beyond(low if kind is AboveCut else high, marks, upwards=kind is AboveCut)
+        return rule.over(marks) if kind is OverAll else rule.between(low, high, marks)
 
-        rule, bias = Rule(self, functools.partial(at, integrand)), len(self._inputs)
-        low, high, *marks = (at(each, _OUTSIDE) for each in places)
-        only_limits = bias in part.inputs and not any(
-            bias in each.inputs for each in (integrand, *places[2:])
-        )
-        if only_limits and isinstance(part.expression, AboveCut):
-            return rule.beyond(low, marks, upwards=True)
-        if only_limits and isinstance(part.expression, BelowCut):
-            return rule.beyond(high, marks, upwards=False)
-        return rule.between(low, high, marks)
+    def _dual(self, part: _Part, variable: int, node: Dual) -> Dual:
+        return Dual(self._value(part, node), self._slope(part, variable, node) if variable else 0)
+
+    def _is_cut(self, part: _Part) -> bool:
+        """Whether the bias is in one limit of an integral, and nowhere else in it."""
+        (integrand, _, _, *marks), bias = part.parts, len(self._inputs)
+        is_inside = any(bias in each.inputs for each in (integrand, *marks))
+        return isinstance(part.expression, AboveCut | BelowCut) and bias in part.inputs and not is_inside
 
 
 @functools.lru_cache(maxsize=8192)
