@@ -12,29 +12,19 @@ import sympy
 
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.core import links
-from recmem_bayes.core.layout import BINARY, NEW, Layout, Levels, Tree
+from recmem_bayes.core.criteria import Criteria, find_criteria, kept_as_sets
+from recmem_bayes.core.layout import NEW, Layout
 from recmem_bayes.core.lifting import lifted
 from recmem_bayes.core.likelihood import CriterionSet, Likelihood, Split, written_cells
 from recmem_bayes.core.matching import Matched, match
 from recmem_bayes.core.model import Cells, Model
 from recmem_bayes.core.numeric import evaluate
-from recmem_bayes.core.parameters import Bounds, Parameter, Term, as_expression
+from recmem_bayes.core.parameters import Bounds, Parameter, Source, Term, as_expression
 from recmem_bayes.core.resolution import resolve
 from recmem_bayes.core.restrictions import Reference, Restriction
-from recmem_bayes.core.strengths import Bias
 from recmem_bayes.core.validity import find_flaws
 
 _FIXED_EFFECT = Reference("FE")  # TreeBUGS's "g = FE"
-
-
-class _Criteria(NamedTuple):
-    """Criteria, and the trees that they divide. `shifts` has the term by which each of some trees moves
-    them."""
-
-    terms: tuple[Term, ...]
-    trees: list[int]
-    bias: Bias
-    shifts: dict[int, Term]
 
 
 def bind(model: Model, layout: Layout) -> Likelihood:
@@ -43,63 +33,30 @@ def bind(model: Model, layout: Layout) -> Likelihood:
         raise RecmemError(flaws[0])
     matched = match(model, layout)
     fixed_effects = [r for r in model.restrictions if r.right == _FIXED_EFFECT and "FE" not in model.shared]
-    restrictions = [r for r in model.restrictions if r not in fixed_effects]
-    groups, restrictions = _criteria(matched, restrictions)
-    sets, written = _kept_as_sets(matched, groups, restrictions)
+    groups, restrictions = find_criteria(matched, [r for r in model.restrictions if r not in fixed_effects])
+    sets, written = kept_as_sets(matched, groups, restrictions)
 
     tree_terms, ranges = _terms(model, matched)
+    ranges |= {shift: (-math.inf, math.inf) for group in groups for shift in group.shifts.values()}
     ordered: list[tuple[Term, Term]] = []
-    for group in groups:
-        ranges |= dict.fromkeys(group.shifts.values(), (-math.inf, math.inf))
     for group in written:  # These criteria are parameters like any other.
         ranges |= dict.fromkeys(group.terms, group.bias.bounds)
         ordered += itertools.pairwise(group.terms[::-1] if group.bias.lenient else group.terms)
     blocks = {(tree.levels, tree.block_levels) for tree in layout.trees}
     shared, sources = resolve(ranges, restrictions, ordered, blocks)
 
-    values = [
-        {sympy.Symbol(name): as_expression(sources[term]) for name, term in terms.items()}
-        for terms in tree_terms
-    ]
-    cells = [
-        tuple(cell.xreplace(own) for cell in each.cells)
-        for each, own in zip(matched.predictions, values, strict=True)
-    ]
-
-    def splits_of(group: _Criteria, tree: int) -> list[Split]:
-        moved = (
-            _shifted(group.bias, as_expression(sources[group.shifts[tree]])) if tree in group.shifts else {}
-        )
-        return [
-            Split(
-                above.xreplace(values[tree] | moved), below.xreplace(values[tree] | moved), tree, categories
-            )
-            for above, below, categories in matched.predictions[tree].branches
-        ]
-
-    for group in written:
-        criteria = [as_expression(sources[term]) for term in group.terms]
-        for tree in group.trees:
-            named = dict(zip(matched.predictions[tree].criteria, criteria, strict=False))
-            splits = splits_of(group, tree)
-            cells[tree] = (
-                written_cells(splits, group.bias.symbol, criteria)
-                if splits
-                else _replaced(cells[tree], named)
-            )
+    equations, bias = _Equations(matched, tree_terms, sources), sets[0].bias if sets else matched.bias
+    written_by = {tree: group for group in written for tree in group.trees}
     bound = Likelihood(
         model,
         layout,
         shared,
-        sources,
-        tree_terms,
-        tuple(cells),
-        tuple(
-            CriterionSet(each.terms, tuple(s for t in each.trees for s in splits_of(each, t)))
-            for each in sets
-        ),
-        Parameter(Term(sets[0].bias.name), *sets[0].bias.bounds) if sets else None,
-        groups[0].bias.lenient if groups and not sets else bool(sets) and sets[0].bias.lenient,
+        terms=sources,
+        tree_terms=tree_terms,
+        cells=tuple(equations.cells(tree, written_by.get(tree)) for tree in range(len(layout.trees))),
+        criterion_sets=tuple(map(equations.criterion_set, sets)),
+        bias=Parameter(Term(bias.name), *bias.bounds) if bias and sets else None,
+        lenient=bias is not None and bias.lenient,
     )
     if any(equation.has(sympy.zoo, sympy.nan) for equation in bound.equations):
         raise RecmemError("its equations are undefined at the fixed values.")
@@ -108,8 +65,44 @@ def bind(model: Model, layout: Layout) -> Likelihood:
     return replace(bound, units=_units(bound, matched))
 
 
-def _replaced(cells: Cells, symbols: Mapping[sympy.Expr, sympy.Expr]) -> Cells:
-    return tuple(cell.xreplace(symbols) for cell in cells)
+class _Equations(NamedTuple):
+    """The trees' predictions, with free parameters in the place of the model's own names."""
+
+    matched: Matched
+    tree_terms: Sequence[Mapping[str, Term]]
+    sources: Mapping[Term, Source]
+
+    def criterion_set(self, group: Criteria) -> CriterionSet:
+        return CriterionSet(
+            group.terms, tuple(split for tree in group.trees for split in self._splits(tree, group))
+        )
+
+    def cells(self, tree: int, group: Criteria | None) -> Cells:
+        """A tree's written cells, given its criteria if those are no criterion set."""
+        prediction = self.matched.predictions[tree]
+        criteria = [as_expression(self.sources[term]) for term in group.terms] if group else []
+        if group and prediction.branches:
+            return written_cells(self._splits(tree, group), group.bias.symbol, criteria)
+        values = self._values(tree) | dict(zip(prediction.criteria, criteria, strict=True))
+        return tuple(cell.xreplace(values) for cell in prediction.cells)
+
+    def _splits(self, tree: int, group: Criteria) -> list[Split]:
+        values = self._values(tree)
+        if tree in group.shifts:  # For a guessing rate, a shift is on the scale of log odds.
+            values |= group.bias.substitution(
+                group.bias.unbounded() + as_expression(self.sources[group.shifts[tree]])
+            )
+        branches = self.matched.predictions[tree].branches
+        return [
+            Split(above.xreplace(values), below.xreplace(values), tree, places)
+            for above, below, places in branches
+        ]
+
+    def _values(self, tree: int) -> dict[sympy.Expr, sympy.Expr]:
+        return {
+            sympy.Symbol(name): as_expression(self.sources[term])
+            for name, term in self.tree_terms[tree].items()
+        }
 
 
 def _terms(model: Model, matched: Matched) -> tuple[tuple[dict[str, Term], ...], dict[Term, Bounds]]:
@@ -122,19 +115,11 @@ def _terms(model: Model, matched: Matched) -> tuple[tuple[dict[str, Term], ...],
         )
     bounds = {**model.shared, **(curve.lure_ranges if curve else {}), **added}
     used = [
-        {
-            symbol.name
-            for equation in (*each.cells, *(branch.above for branch in each.branches))
-            for symbol in equation.free_symbols
-        }
-        for each in matched.predictions
+        _names([*each.cells, *(branch.above for branch in each.branches)]) for each in matched.predictions
     ]
+    # What the lures depend on, or any other tree that a whole block shares, has one value for the block.
     if curve:
-        of_block = {
-            s.name
-            for each in (curve.false_alarm, curve.remember.get(NEW, sympy.S.Zero))
-            for s in each.free_symbols
-        }
+        of_block = _names([curve.false_alarm, curve.remember.get(NEW, sympy.S.Zero)])
     else:
         anchors = [
             at for at, tree in enumerate(layout.trees) if not tree.is_roc and tree.levels == tree.block_levels
@@ -155,72 +140,8 @@ def _terms(model: Model, matched: Matched) -> tuple[tuple[dict[str, Term], ...],
     ), ranges
 
 
-def _criteria(
-    matched: Matched, restrictions: Sequence[Restriction]
-) -> tuple[list[_Criteria], list[Restriction]]:
-    """The trees' sets of criteria, and the restrictions other than those that say which sets there are."""
-    cut = {
-        at: matched.layout.trees[at]
-        for at, each in enumerate(matched.predictions)
-        if each.branches or each.criteria
-    }
-    biases = {at: bias for at in cut if (bias := matched.predictions[at].bias or matched.bias)}
-    names = {Reference(bias.name) for bias in biases.values()}
-    sharing = [r for r in restrictions if r.relation in ("same", "shift") and r.left in names]
-    same, shift = (next((r.text for r in sharing if r.relation == kind), "") for kind in ("same", "shift"))
-    several_blocks = len({tree.block_levels for tree in cut.values()}) > 1
-    levels = list(dict.fromkeys(tree.bias for tree in cut.values() if tree.bias)) or [""]
-    if same and not several_blocks and (len(levels) == 1 or shift):
-        raise RecmemError(f"{same} has no effect: these trials already share their criteria.")
-    if shift and (len(levels) == 1 or any(tree.task == BINARY for tree in cut.values())):
-        raise RecmemError(f"{shift} needs ratings at several bias levels.")
-    by_level = len(levels) > 1 and not shift and not (same and not several_blocks)
-    several_tasks = len({tree.task for tree in cut.values()}) > 1
-
-    def terms(tree: Tree, name: str, count: int) -> tuple[Term, ...]:
-        label: Levels = (() if same else tree.block_levels) + (tree.task,) * several_tasks
-        if tree.task == BINARY:
-            return (Term(name, label, levels.index(tree.bias) + 1 if by_level else 1),)
-        label += (tree.bias,) * (by_level and tree.bias != "") + (f"{tree.size}-point",) * (
-            tree.is_roc and tree.size > 0
-        )
-        return tuple(Term(name, label, number + 1) for number in range(count))
-
-    groups: dict[Term, _Criteria] = {}
-    for at, tree in cut.items():
-        prediction, bias = matched.predictions[at], biases[at]
-        own = terms(tree, bias.name, len(prediction.criteria) or len(prediction.branches[0].categories) - 1)
-        group = groups.setdefault(own[0], _Criteria(own, [], bias, {}))
-        if group.terms != own:
-            raise RecmemError(
-                f"trials that share their criteria need the same levels of confidence; see {tree.label}."
-            )
-        group.trees.append(at)
-        if shift and tree.bias not in (
-            "",
-            levels[len(levels) // 2],
-        ):  # shifts are measured from the middle level
-            group.shifts[at] = Term(f"{bias.name}_shift", (*(() if same else tree.block_levels), tree.bias))
-    return list(groups.values()), [r for r in restrictions if r not in sharing]
-
-
-def _kept_as_sets(
-    matched: Matched, groups: Sequence[_Criteria], restrictions: Sequence[Restriction]
-) -> tuple[list[_Criteria], list[_Criteria]]:
-    """The criteria that stay sets, and those whose trees must be written out: because restrictions name
-    criteria, because the task gave no branches, or because they are on another scale than the first."""
-    stems = {term.stem for group in groups for term in group.terms}
-    restricted = any(each.name in stems for restriction in restrictions for each in restriction.references)
-    able = [
-        g for g in groups if not restricted and all(matched.predictions[tree].branches for tree in g.trees)
-    ]
-    sets = [group for group in able if group.bias == able[0].bias]
-    return sets, [group for group in groups if group not in sets]
-
-
-def _shifted(bias: Bias, shift: sympy.Expr) -> dict[sympy.Expr, sympy.Expr]:
-    """Moves a criterion towards strictness: by adding, or for a guessing rate on the scale of log odds."""
-    return bias.substitution(bias.unbounded() + shift)
+def _names(equations: Sequence[sympy.Expr]) -> set[str]:
+    return {symbol.name for equation in equations for symbol in equation.free_symbols}
 
 
 def _fixed_effects(bound: Likelihood, restrictions: Sequence[Restriction]) -> tuple[str, ...]:
@@ -237,7 +158,7 @@ def _fixed_effects(bound: Likelihood, restrictions: Sequence[Restriction]) -> tu
     return tuple(dict.fromkeys(map(str, names)))
 
 
-def _caveat(bound: Likelihood, written: Sequence[_Criteria]) -> str:
+def _caveat(bound: Likelihood, written: Sequence[Criteria]) -> str:
     """Criteria that are written out have no position along the ROC, so they can crowd unseen into a step of
     it."""
     if not written or not (curve := bound.model.curve):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import pandas as pd
 import sympy
@@ -77,7 +77,7 @@ def default_models(layout: Layout) -> list[Model]:
     seen, found = roc.layout if roc else layout, []
     is_crossed = seen.is_roc and seen.task != BINARY and len(seen.levels) > 1
     for name, keys in _built_in_files().items():
-        entries = (entry.partition(":") for entry in keys.get("default_for", ()))
+        entries = (entry.partition(":") for entry in _listed(keys, "default_for"))
         by_task = {task: restriction.strip() for task, _, restriction in entries}
         if all(task in by_task for task in seen.tasks):
             model, texts = _built_in(name), [by_task[task] for task in seen.tasks if by_task[task]]
@@ -174,7 +174,7 @@ def _from_text(path: str, text: str) -> Model:
 
 
 @cache
-def _built_in_files() -> dict[str, dict[str, Any]]:
+def _built_in_files() -> dict[str, dict[str, object]]:
     files = sorted(resources.files("recmem_models").iterdir(), key=lambda file: file.name)
     return {
         file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8"))
@@ -191,7 +191,12 @@ def _built_in(name: str) -> Model:
 @cache
 def _spellings() -> dict[str, str]:
     files = _built_in_files()
-    return {_plain(word): name for name, keys in files.items() for word in (name, *keys.get("aliases", ()))}
+    return {_plain(word): name for name, keys in files.items() for word in (name, *_listed(keys, "aliases"))}
+
+
+def _listed(keys: Mapping[str, object], key: str) -> list[str]:
+    """A list in a built-in file, which is known to be well formed."""
+    return cast(list[str], keys.get(key, []))
 
 
 def _plain(name: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -105,6 +105,20 @@ class Tree:
         return " ".join(part for part in (self.stimulus, size, position, self.condition, self.bias) if part)
 
 
+class TreeDefinition(TypedDict, total=False):
+    """A tree as plain values. Only the first two keys are needed."""
+
+    stimulus: str
+    categories: list[str]
+    bias: str
+    condition: list[str]
+    block: list[str]
+    task: str
+    size: int
+    position: int
+    responses: list[list[str]]
+
+
 @dataclass(frozen=True)
 class Layout:
     """The trees of an experiment. Arrays of counts end in the axes (tree, category), padded with zeros.
@@ -170,7 +184,7 @@ class Layout:
         return cls(tuple(trees))
 
     @classmethod
-    def define(cls, definition: Mapping[str, Sequence[Mapping[str, Any]]]) -> Layout:
+    def define(cls, definition: Mapping[str, Sequence[TreeDefinition]]) -> Layout:
         """The layout that `definition` gave. Keys of a tree that are left out take their defaults."""
         return cls(
             tuple(
@@ -189,7 +203,7 @@ class Layout:
             )
         )
 
-    def definition(self) -> dict[str, list[dict[str, object]]]:
+    def definition(self) -> dict[str, list[TreeDefinition]]:
         """Plain values for JSON. Saved posteriors hold them, so a key must keep its meaning for good."""
         return {
             "trees": [

@@ -64,6 +64,8 @@ def match(model: Model, layout: Layout) -> Matched:
         if isinstance(model.form, Curve):
             return _from_curve(model, model.form, roc)
         seen, cells = roc.layout, _from_scales(model, model.form, roc)
+    if SIZE.name not in model.shared and any(cell.has(SIZE, sympy.zoo) for own in cells for cell in own):
+        raise RecmemError("its equations use `size`, and only lineups have one. Or list it in `shared`.")
     if seen.other_lures and not model.per_lure_class:
         raise RecmemError("it does not say how classes of lure differ. Name a parameter in `per_lure_class`.")
     return Matched(seen, [Prediction(cells=_precise(own, model)) for own in cells])

@@ -18,10 +18,11 @@ import sympy
 
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.core.equations import parse
-from recmem_bayes.core.functions import Abs, Log, Logistic, Max, Min, Phi
+from recmem_bayes.core.functions import Log, Logistic, Max, Min, Phi
 from recmem_bayes.core.integral import LATENT, Quadrature, either_side, highest, landmarks, lowest, over_all
 from recmem_bayes.core.layout import NEW, OLD
 from recmem_bayes.core.links import LINKS, Line
+from recmem_bayes.core.mixtures import top_mass
 from recmem_bayes.core.model import Curve, Model
 from recmem_bayes.core.numeric import number
 from recmem_bayes.core.parameters import Bounds
@@ -30,7 +31,6 @@ from recmem_bayes.core.validity import rises
 
 # Landmarks for rates whose links do not show where they change: close enough for any logistic-like shape.
 _EVEN_MARKS = np.linspace(-25, 25, 21)
-_ENDLESS = (-math.inf, math.inf)
 
 
 class Tails(NamedTuple):
@@ -167,7 +167,7 @@ class Strengths:
         own = self.tails(item)
         yes, no = both_tails(chance, self.ranges, self.bias.symbol)
         if not chance.has(self.bias.symbol):
-            top = _limit(own.above, self.bias)
+            top = top_mass(self.on_line(item))
             finite = own.above - top
             return Tails(top + yes * finite, yes * own.below), Tails(no * finite, no * own.below)
         marks = self._marks(item)
@@ -180,37 +180,13 @@ class Strengths:
         )
         return Tails(event.above + top, event.below), Tails(opposite.above, opposite.below + bottom)
 
-    @property
-    def difference_bias(self) -> Bias:
-        """A criterion on the difference between two strengths."""
-        return Bias(self.bias.name if self.bias.bounds == _ENDLESS else "c", _ENDLESS, lenient=False)
-
-    def advantage(self, gap: sympy.Expr) -> Tails:
-        """The chances that an old item's strength exceeds a new one's by more, and by less, than `gap`.
+    def on_line(self, item: str) -> Tails:
+        """An item's tails at the strength `LATENT`, which runs over the whole real line.
 
         A guessing rate has no scale of strength, so it gets the normal one: g = Phi(−strength).
         """
-        on_line = self.bias.substitution(LATENT, Phi) if self._is_piecewise_linear else self._substitution
-        old, new = (Tails(*(tail.xreplace(on_line) for tail in self.tails(item))) for item in (OLD, NEW))
-        olds, news = _normal_mixture(old), _normal_mixture(new)
-        if olds and news:
-            pairs = [(a.weight * b.weight, _exceeds(a, b, gap)) for a, b in itertools.product(olds, news)]
-            return Tails(*(sympy.Add(*(weight * tails[side] for weight, tails in pairs)) for side in (0, 1)))
-        marks = _marks_of([*old, *new])
-        bottom, top, moved = lowest(marks), highest(marks), old.at(LATENT, LATENT + gap)
-        inner = [
-            Quadrature(
-                -new.above.diff(LATENT) * tail,
-                bottom,
-                top,
-                *dict.fromkeys([*marks, *(m - gap for m in marks)]),
-            )
-            for tail in moved
-        ]
-        (old_top, old_rest), new_top = old.at(LATENT, top), new.at(LATENT, top).above
-        (old_most, old_bottom), new_bottom = old.at(LATENT, bottom), new.at(LATENT, bottom).below
-        ties = (old_top * new_top + old_bottom * new_bottom) / 2
-        return Tails(inner[0] + new_bottom * old_most + ties, inner[1] + new_top * old_rest + ties)
+        values = self.bias.substitution(LATENT, Phi) if self._is_piecewise_linear else self._substitution
+        return Tails(*(tail.xreplace(values) for tail in self.tails(item)))
 
     @cached_property
     def _is_piecewise_linear(self) -> bool:
@@ -246,7 +222,7 @@ class Strengths:
         if self._is_piecewise_linear:
             ends = sorted(number(-end if self.bias.lenient else end) for end in self.bias.bounds)
             return [ends[0], *landmarks(tails), ends[1]]
-        return _marks_of(tails)
+        return marks_of(tails)
 
     def _closing(self, item: str, rival: str, given: Given, point: sympy.Expr, side: str) -> sympy.Expr:
         """The part of a mean that comes from the straight segment between the ROC at `point` and its
@@ -275,7 +251,7 @@ def intervals(
     return [at[0].below, *between, at[-1].above]
 
 
-def _marks_of(tails: Sequence[sympy.Expr]) -> list[sympy.Expr]:
+def marks_of(tails: Sequence[sympy.Expr]) -> list[sympy.Expr]:
     """The tails' landmarks, and evenly spaced ones too if their links do not account for all their
     changes."""
     whole = sympy.Tuple(*tails)
@@ -284,63 +260,3 @@ def _marks_of(tails: Sequence[sympy.Expr]) -> list[sympy.Expr]:
         power.exp < 0 and power.has(LATENT) for power in whole.atoms(sympy.Pow)
     )
     return list(dict.fromkeys([*map(number, _EVEN_MARKS if is_hidden else ()), *landmarks(tails)]))
-
-
-def _limit(above: sympy.Expr, bias: Bias) -> sympy.Expr:
-    """The mass at the very top of the scale."""
-    mixture = _normal_mixture(
-        Tails(above, 1 - above).at(bias.symbol, bias.substitution(LATENT, Phi)[bias.symbol])
-    )
-    if not mixture:
-        raise RecmemError(
-            "a chance of remembering that is the same at all strengths needs normal distributions."
-        )
-    return sympy.Add(*(part.weight for part in mixture if part.mean == sympy.oo))
-
-
-class _Component(NamedTuple):
-    """A normal part of a mixture. One whose mean is infinite is the mass at that end of the scale."""
-
-    weight: sympy.Expr
-    mean: sympy.Expr
-    sd: sympy.Expr
-
-
-def _normal_mixture(tails: Tails) -> list[_Component]:
-    """The distribution as a mixture of normals and end masses, or nothing if it is not one."""
-    lines = {
-        link: Line.of(link.args[0], LATENT) for link in sympy.Tuple(*tails).atoms(Phi) if link.has(LATENT)
-    }
-    shares: dict[tuple[sympy.Expr, sympy.Expr], sympy.Symbol] = {}
-    masks = {}
-    for link, line in sorted(lines.items(), key=lambda item: sympy.default_sort_key(item[0])):
-        if line is None:
-            return []
-        falls = line.slope.could_extract_minus_sign()
-        share = shares.setdefault(
-            (sympy.expand(line.where(0)), (-1 if falls else 1) / line.slope), sympy.Dummy()
-        )
-        masks[link] = share if falls else 1 - share
-    above, below = (tail.xreplace(masks) for tail in tails)
-    weights = [above.diff(share) for share in shares.values()]
-    if above.has(LATENT, Abs) or any(weight.has(*shares.values()) for weight in weights):
-        return []
-    top, bottom = (
-        tail.xreplace(dict.fromkeys(shares.values(), end))
-        for tail, end in ((above, sympy.S.Zero), (below, sympy.S.One))
-    )
-    ends = [
-        _Component(mass, end, sympy.S.One)
-        for mass, end in ((top, sympy.oo), (bottom, -sympy.oo))
-        if mass != 0
-    ]
-    return [_Component(weight, *shape) for weight, shape in zip(weights, shares, strict=True)] + ends
-
-
-def _exceeds(old: _Component, new: _Component, gap: sympy.Expr) -> Tails:
-    """Two strengths at the same end of the scale are a tie, which goes either way."""
-    if old.mean.is_infinite or new.mean.is_infinite:
-        wins = sympy.S.Half if old.mean == new.mean else number(old.mean == sympy.oo or new.mean == -sympy.oo)
-        return Tails(wins, 1 - wins)
-    z = (old.mean - new.mean - gap) / sympy.sqrt(old.sd**2 + new.sd**2)
-    return Tails(Phi(z), Phi(-z))

@@ -28,11 +28,13 @@ def _describe(trees: Sequence[Tree]) -> str:
 
 def _predict(strengths: Strengths, tree: Tree) -> Prediction:
     """The criteria cut the second item's strength less the first's."""
-    bias = strengths.difference_bias
+    from recmem_bayes.core.tasks.difference import advantage, difference_bias  # It loads SymPy.
+
+    bias = difference_bias(strengths)
     if tree.stimulus == SECOND:
-        above, below = strengths.advantage(bias.symbol)
+        above, below = advantage(strengths, bias.symbol)
     else:
-        below, above = strengths.advantage(-bias.symbol)
+        below, above = advantage(strengths, -bias.symbol)
     return Prediction((Branch(above, below, tuple(range(len(tree.categories)))),), bias=bias)
 
 
