@@ -6,6 +6,7 @@ import pytest
 
 import recmem_bayes as rb
 from recmem_bayes.present.lineups import plot_confidence_accuracy
+from recmem_bayes.present.metacognition import plot_meta_d
 from recmem_bayes.present.tasks import plot_task, task_plots
 
 LINEUPS = rb.Data.lineups(
@@ -72,3 +73,10 @@ def test_each_task_draws_its_fit(data, model, key):
         ax.figure.savefig(io.BytesIO(), dpi=40)
         assert any(name.startswith(("EVSD", "MST")) for name in key(ax))
         assert caption
+
+
+def test_meta_d_is_drawn_against_d_prime(marks):
+    result = rb.meta_d(rb.Data.ratings([[8, 17, 25, 50], [0, 0, 9, 9]], [[45, 30, 18, 7], [9, 9, 0, 0]]))
+    ax = plot_meta_d(result)
+    np.testing.assert_allclose(marks(ax, "o")[0], result.to_frame()[["d_prime", "meta_d"]][:1])
+    assert ax.get_title() == "1 without an estimate not shown"
