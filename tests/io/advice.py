@@ -28,6 +28,11 @@ def advice_in(message):
     return found
 
 
+def typed_advice(message):
+    """The first piece of advice as a shell would pass it on."""
+    return shlex.split(_ADVICE.findall(message)[0][0])
+
+
 def applied(options, more, instead):
     """The options after a piece of advice. Rules add up, as they do on the command line."""
     rivals = {name for names in RIVALS if instead and more.keys() & names for name in names}

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import recmem_bayes as rb
-from tests.io.advice import followed
+from recmem_bayes.cli.main import run
+from tests.io.advice import followed, typed_advice
 
 CASES = Path(__file__).parent / "cases"
 
@@ -93,6 +94,17 @@ def test_read_by_following_the_advice(case, options):
             rb.read(source_of(case), **options)
     else:
         assert_as_expected(followed(source_of(case), **options), case)
+
+
+@pytest.mark.parametrize("case", ["headerless_counts", "ids_restart", "mixed_scales", "slider_0_100"])
+def test_advice_and_a_saved_meaning_work_on_the_command_line(case, tmp_path, capsys):
+    command, saved = ["describe", str(source_of(case))], str(tmp_path / "m.toml")
+    assert run(command) == 2
+    assert run([*command, *typed_advice(capsys.readouterr().err), "--save-meaning", saved]) == 0
+    first = capsys.readouterr().out
+    assert run([*command, "--meaning", saved]) == 0
+    assert capsys.readouterr().out == first
+    assert_as_expected(rb.read(source_of(case), meaning=saved), case)
 
 
 def test_a_trait_named_condition_reads_back():

@@ -73,8 +73,7 @@ def test_spss_labels_name_codes_but_not_ratings(trials, expected, tmp_path):
 
 
 def test_r_files(trials, expected, tmp_path):
-    import rdata
-
+    rdata = pytest.importorskip("rdata", "1.0", reason="Earlier versions cannot write files.")
     frame = trials.astype({"id": object, "stimulus": object, "rating": "int32"})
     rdata.write_rds(tmp_path / "a.rds", frame)
     rdata.write_rda(tmp_path / "a.RData", {"title": "x", "log": frame})

@@ -356,3 +356,22 @@ def test_classes_of_lure_in_a_wide_file(read_text):
     data = read_text("old1,old2,old3,lure1,lure2,lure3,foil1,foil2,foil3\n2,1,9,5,3,4,8,1,3\n")
     assert [tree.condition for tree in data.layout.trees] == ["", "foil", "lure"]
     assert data.counts.tolist() == [[[2, 1, 9], [8, 1, 3], [5, 3, 4]]]
+
+
+@pytest.mark.parametrize("blank", ["None", ""])
+def test_a_key_only_for_old_items(blank, log):
+    frame = two_step(log, response="response").replace({"response": {"old": "space", "new": blank}})
+    assert followed(frame).counts.tolist() == decisions(log)
+
+
+def test_unstudied_items_without_a_label(log):
+    frame = log.assign(
+        stimulus=np.where(log.stimulus == "old", np.where(log.trial % 2, "Deep", "Shallow"), "None")
+    )
+    assert followed(frame, old="Deep,Shallow").counts.tolist() == ratings(log)
+
+
+def test_a_correct_key_is_not_the_stimulus_where_keys_are_counterbalanced(log):
+    frame = two_step(log, key="resp", correct="acc").rename(columns={"stimulus": "item_type"})
+    frame["corrAns"] = np.where((log.stimulus == "old") == (log.id % 2 == 0), "f", "j")
+    assert followed(frame, stimulus="corrAns", old="f").counts.tolist() == decisions(log)

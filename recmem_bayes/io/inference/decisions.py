@@ -39,6 +39,7 @@ def with_decision(table: Table, said: Meaning, meaning: Meaning, notes: list[str
         is_plain = np.any(response_codes(trials, meaning), axis=0).all()
         if is_plain or said.said_old or not (meaning.correct and _follows_accuracy(trials, meaning)):
             by_codes = with_response_codes(trials, meaning.where(correct=None))
+            _doubt_blank_as_new(table, by_codes)
             if meaning.correct:
                 _doubt_codes(trials, by_codes, meaning.correct)
             elif said.direction is None:
@@ -49,6 +50,19 @@ def with_decision(table: Table, said: Meaning, meaning: Meaning, notes: list[str
     else:
         meaning = _with_timeouts(trials, meaning)
     return _with_unrated(table, meaning.where(**no_codes))
+
+
+def _doubt_blank_as_new(table: Table, meaning: Meaning) -> None:
+    """Refuse responses that are all "old" or blank, as where people only press a key for an old item."""
+    column = table[str(meaning.response)]
+    unexplained = column.blanks(meaning.said_old) & ~column.matches(meaning.missing)
+    if not meaning.said_new and unexplained[column.codes].sum() >= FEWEST_TRIALS:
+        blank = column.values[np.bincount(column.codes, unexplained[column.codes]).argmax()]
+        raise RecmemError(
+            f'{column.title}: no response is "new", and many are {listed([blank])}. If those mean "new", say '
+            f"{advice(said_new=blank)}; if they are no response, "
+            f"say {advice(missing=[*meaning.missing, blank])}."
+        )
 
 
 def _follows_accuracy(trials: Table, meaning: Meaning) -> bool:

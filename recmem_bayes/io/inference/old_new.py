@@ -84,6 +84,7 @@ def _long(table: Table, said: Meaning, meaning: Meaning, notes: list[str]) -> Me
     doubt_blank_items(table, working)
     trials = with_items(table, working, [])
     working = with_item_codes(trials, working)
+    _doubt_item_codes(trials, working)
     working = settled(
         trials, said.where(confidence=working.confidence) if meaning.confidence_rows else said, working, notes
     )
@@ -163,7 +164,8 @@ def doubt_blank_items(table: Table, meaning: Meaning) -> None:
             if np.count_nonzero(in_trials) <= MOST_KINDS and in_trials.max() > 1:
                 doubtful &= ((in_trials > 0) | other.blanks())[other.codes]
     blank = stimulus.values[stimulus.codes[doubtful.argmax()]]
-    has_lures = (~stimulus.labels().blanks()).sum() > 1
+    labels = stimulus.labels()
+    has_lures = (~labels.blanks() & ~labels.matches(meaning.old)).sum() > (not meaning.old)
     stimulus.refuse_rows(
         doubtful,
         "does not say what was shown, yet the row has a response. "
@@ -173,6 +175,26 @@ def doubt_blank_items(table: Table, meaning: Meaning) -> None:
             else f"If it marks a lure, say {advice(new=blank)}."
         ),
     )
+
+
+def _doubt_item_codes(trials: Table, meaning: Meaning) -> None:
+    """Refuse codes by which somebody's old items are those that another column plainly calls new."""
+    names = [name for name in roles.free_columns(trials, meaning) if roles.is_headed(name, "stimulus")]
+    for name, column in roles.labels_in(trials, names, MOST_KINDS).items():
+        if has_both(words := item_words(column)) and not has_both(item_words(trials[str(meaning.stimulus)])):
+            ids, person = identified(trials, meaning.id)
+            opposite = np.where(
+                counting.old_items(trials, meaning), words[1][column.codes], words[0][column.codes]
+            )
+            if (turned := np.bincount(person, opposite) == np.bincount(person)).any():
+                old, new = (list(column.values[side]) for side in words)
+                raise RecmemError(
+                    f"{trials.source}: by the column {name!r}, "
+                    f"the codes of {meaning.stimulus!r} mean the opposite for "
+                    f"{listed(np.array(ids)[turned])}. To go by that column, say "
+                    f"{advice(stimulus=name, old=old, new=new)}; "
+                    f"if it is about something else, say {advice(ignore=(*meaning.ignore, name))}."
+                )
 
 
 def _doubt_stimulus(trials: Table, meaning: Meaning) -> None:

@@ -25,7 +25,10 @@ def frame_table(
     elif pd.api.types.is_string_dtype(frame.index):
         frame = frame.rename_axis("").reset_index(allow_duplicates=True)
     columns = [_labelled(column, (labels or {}).get(name, {})) for name, column in frame.items()]
-    table = Table.of(numbered_places(source, unit, len(frame)), frame.columns, [c.array for c, _ in columns])
+    cells = [
+        c.to_numpy() if isinstance(c.array, pd.arrays.NumpyExtensionArray) else c.array for c, _ in columns
+    ]
+    table = Table.of(numbered_places(source, unit, len(frame)), frame.columns, cells)
     return replace(table, codings=dict(zip(table.cells, [coding for _, coding in columns], strict=True)))
 
 
