@@ -13,7 +13,7 @@ from recmem_bayes.engine.fit import Fit
 from recmem_bayes.studies.comparison import EVIDENCE, Comparison
 from recmem_bayes.studies.complexity import Complexity, Cost
 from recmem_bayes.studies.group.misfit import LEVEL
-from recmem_bayes.studies.group.ranking import DECISIVE
+from recmem_bayes.studies.group.ranking import DECISIVE, FORM_ALLOWANCE, decisive_gap
 from recmem_bayes.studies.group.verdict import POPULATION, Verdict
 from recmem_bayes.studies.mimicry import Mimicry
 from recmem_bayes.studies.planning.result import Plan
@@ -134,7 +134,10 @@ def of_recovery(result: Recovery) -> Methods:
         *_penalties(list(result.costs.values())),
     ]
     if result.experiments:
-        sentences += ["Those scores were summed over each experiment's people.", *_group_method()]
+        sentences += [
+            "Those scores were summed over each experiment's people.",
+            *_group_method(len(result.models)),
+        ]
     if result.differences is not None:
         sentences.append(
             "The optimal penalty difference was the one that recovered most of these same data sets, so its "
@@ -162,7 +165,7 @@ def of_plan(result: Plan) -> Methods:
             "G².",
             "Whole experiments were then simulated in it, and scored by whether the generating model came "
             "first.",
-            *_group_method(),
+            *_group_method(len(result.models)),
             f"The number of people was halved and doubled in search of a rate of {result.target:.0%}.",
         ]
     return Methods([opening, *search], result.seed, libraries=_simulating(result.source))
@@ -213,14 +216,14 @@ def _verdict(verdict: Verdict) -> list[str]:
     return [
         "Because penalties summed over people favour inflexible models, the models were ranked by how well "
         f"they predicted the {verdict.people:,} people instead.",
-        *_group_method(),
+        *_group_method(len(verdict.fits)),
         misfit,
         "The models' frequencies were estimated from the same populations by random-effects model selection "
         "(Rigoux et al., 2014), with Gibbs sampling.",
     ]
 
 
-def _group_method() -> list[str]:
+def _group_method(models: int) -> list[str]:
     return [
         "Under each model, people's transformed parameters were taken to be multivariate normal, and that "
         "population was estimated under weak priors, with each person's parameters integrated out by "
@@ -228,8 +231,9 @@ def _group_method() -> list[str]:
         "A model's score was the sum of each person's log marginal likelihood under the population of the "
         "other people (approximate leave-one-person-out cross-validation), less half the log of the number "
         "of people for each of a person's parameters.",
-        f"A model was ruled out if it was more than {DECISIVE:g} behind the best, unless two standard errors "
-        f"of that difference over people would have put it {DECISIVE:g} ahead.",
+        f"A model was ruled out if it was more than {decisive_gap(models):.1f} behind the best, unless it "
+        "would have been that far ahead after allowing two standard errors over people, and "
+        f"{FORM_ALLOWANCE:g} per person for the assumption of normality.",
     ]
 
 

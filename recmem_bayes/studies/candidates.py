@@ -86,7 +86,10 @@ def all_hypotheses(models: Sequence[Model], design: Design | Data, differ: Seque
 def _varying(model: Model, design: Design | Data) -> list[str]:
     """The model's parameters that are free to differ between the conditions."""
     terms = likelihood(model, (design if isinstance(design, Data) else check_design(design)).layout).terms
-    return [name for name in model.shared if len({v for term, v in terms.items() if term.name == name}) > 1]
+    names = dict.fromkeys(term.name for term in terms if not term.index and not term.name.endswith("_shift"))
+    return [
+        name for name in names if len({source for term, source in terms.items() if term.name == name}) > 1
+    ]
 
 
 def _claim(free: Sequence[str]) -> str:

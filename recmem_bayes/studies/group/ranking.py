@@ -11,6 +11,8 @@ from recmem_bayes.base.arrays import Bools, Floats, Ints
 from recmem_bayes.studies.group.learning import Learned
 
 DECISIVE = 3.5  # a gap on the log-likelihood's scale: odds of over 30 to 1
+# No population is exactly normal, and that costs one model up to about this much more than another per person.
+FORM_ALLOWANCE = 0.02
 
 
 class Ranking(NamedTuple):
@@ -38,13 +40,20 @@ def rank_populations(models: Sequence[Learned]) -> Ranking:
     person's parameters is also charged once for the whole group: ln(people)/2, as BIC would charge its mean,
     or less where the design can hardly measure it.
 
-    A model is ruled out if it is decisively behind, and two standard errors would not put it decisively
-    ahead. The first condition guards against chance, and the second against a few unusual people.
+    A model is ruled out if it is decisively behind, and would not be decisively ahead without two standard
+    errors and the allowance for the population's form. The first condition guards against chance. The second
+    guards against a few unusual people, and against a small bias that many people would add up.
     """
     held_out = np.column_stack([model.held_out for model in models])
     charges = np.array([np.log1p((len(held_out) - 1) * model.reliabilities).sum() / 2 for model in models])
     delta, delta_se = _gaps(charges / len(held_out) - held_out)
-    return Ranking(delta, delta_se, (delta > DECISIVE) & (delta - 2 * delta_se > -DECISIVE))
+    decisive, least = decisive_gap(len(models)), delta - 2 * delta_se - FORM_ALLOWANCE * len(held_out)
+    return Ranking(delta, delta_se, (delta > decisive) & (least > -decisive))
+
+
+def decisive_gap(models: int) -> float:
+    """The gap that counts. Among many models it is larger, since the best has had the best of their luck."""
+    return max(DECISIVE, 2 * math.log(models))
 
 
 def rank_scores(scores: Floats, loglik: Floats) -> Ranking:
