@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from cyclopts import Group, Parameter
 
@@ -14,6 +14,8 @@ from recmem_bayes.base.notes import tell
 from recmem_bayes.io.options import RULES, ReadOptions
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from recmem_bayes.base.result import Result
 
 T = TypeVar("T")
@@ -82,7 +84,7 @@ class Output:
         labels = dict(text.split("=", 1) for text in self.label) or None
         return {name: value for name, value in (style | {"labels": labels}).items() if value is not None}
 
-    def check(self, *inputs: Any, endings: Collection[str] | None = None, plots: bool = True) -> None:
+    def check(self, *inputs: object, endings: Collection[str] | None = None, plots: bool = True) -> None:
         """Refuse, before any long work, a path that cannot be written or that would replace an input."""
         from recmem_bayes.io.write import check_writable
 
@@ -101,7 +103,7 @@ class Output:
             if path:
                 check_writable(path, allowed, files)
 
-    def show(self, result: "Result", table: Any = None, drawn: Any = None) -> None:
+    def show(self, result: "Result", table: "pd.DataFrame | None" = None, drawn: object = None) -> None:
         """Print and write a result. `table` replaces its rows in files, and `drawn` it in pictures."""
         from recmem_bayes.io.write import json_text
 

@@ -1,7 +1,7 @@
 """Which fits, and whose data, a plot shows."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -84,7 +84,7 @@ def data_in(result: Data | Fits) -> Data:
     return result if isinstance(result, Data) else _fits(result)[0].data
 
 
-def choose(result: Any, person: object = None, models: Names = None) -> Choice:
+def choose(result: Data | Fits, person: object = None, models: Names = None) -> Choice:
     """The data and fits in `result`. Of a comparison's models, the default is the four best."""
     fits, data = _fits(result), data_in(result)
     rows, order, heading = rows_of(data.ids, person), [], ""
@@ -109,20 +109,21 @@ def choose(result: Any, person: object = None, models: Names = None) -> Choice:
     return Choice(data, fits, rows, order, heading)
 
 
-def choose_fits(result: Any, person: object = None, models: Names = None) -> Choice:
+def choose_fits(result: Data | Fits, person: object = None, models: Names = None) -> Choice:
     """As `choose`, for a plot that data alone cannot give."""
     if isinstance(result, Data):
         raise RecmemError("This plot needs a fitted model: give it the result of `fit` or `compare`.")
     return choose(result, person, models)
 
 
-def _fits(result: Any) -> list[Fit]:
+def _fits(result: Data | Fits) -> list[Fit]:
     if isinstance(result, Data):
         return []
     if isinstance(result, Comparison):
         return list(result.fits.values())
-    fits = list(result) if isinstance(result, list | tuple) else [result]
-    if not fits or not all(isinstance(each, Fit) for each in fits):
+    given = list(result) if isinstance(result, list | tuple) else [result]
+    fits = [each for each in given if isinstance(each, Fit)]
+    if not fits or len(fits) < len(given):
         raise RecmemError(
             f"Expected Data, a fit, a list of fits or a comparison, not this {type(result).__name__}."
         )

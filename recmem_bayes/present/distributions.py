@@ -177,7 +177,7 @@ def _arrow(ax: Axes, place: float, mass: float, ceiling: float, style: Look, ear
 
 def _draw_criteria(ax: Axes, criteria: dict[str, dict[str, float]], edges: Floats) -> Key:
     """One set of criteria is drawn as labelled lines; several, as a row of marks each."""
-    key, upright, (low, high) = [], ax.get_xaxis_transform(), sorted(edges[[0, -1]])
+    key, upright, (low, high) = Key(), ax.get_xaxis_transform(), sorted(edges[[0, -1]])
     for index, (name, own) in enumerate(criteria.items()):
         seen = sorted((value, text) for text, value in own.items() if low <= value <= high)
         places, top = np.array([value for value, _ in seen]), 1 - _ROW * (index + 0.8)

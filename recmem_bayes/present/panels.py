@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -30,7 +29,7 @@ def as_panel(ax: Axes, name: str) -> None:
         key.remove()
 
 
-def gallery(people: Sequence[str], draw: Callable[[str, Axes], Any], x: str, y: str) -> Figure:
+def gallery(people: Sequence[str], draw: Callable[[str, Axes], object], x: str, y: str) -> Figure:
     """A small plot for each person, under one pair of axis labels and without legends."""
     figure, places = panels(len(people))
     for person, ax in zip(people, places, strict=True):

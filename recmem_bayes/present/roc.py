@@ -1,7 +1,6 @@
 """ROCs and z-ROCs: the data with their error bars, and fitted curves."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -114,7 +113,7 @@ def roc_axes(ax: Axes | None, title: str, width: float = 4.4) -> Axes:
     return ax
 
 
-def observed_style(index: int, **changes: Any) -> Options:
+def observed_style(index: int, **changes: object) -> Options:
     """Data are black or white, so that they stand out from any curve."""
     marks = {"marker": look(index).marker, "markersize": 5, "linestyle": "none", "zorder": 4}
     return {"color": INK, "markerfacecolor": "white" if index % 2 else INK, **marks, **changes}
@@ -179,7 +178,7 @@ def _draw_curves(ax: Axes, choice: Choice, scale: Callable[..., Floats]) -> Key:
 
 def _draw_data(ax: Axes, choice: Choice, scale: Callable[..., Floats]) -> tuple[Key, Floats]:
     """Returns the legend's entries, and the ends of all error bars."""
-    key, reach, layout = [], [], choice.data.layout
+    key, reach, layout = Key(), [], choice.data.layout
     counts = choice.data.counts[choice.rows[0]].astype(float)
     rates = rates_above(counts)
     levels = bias_names(choice.data)

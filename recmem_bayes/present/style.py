@@ -4,9 +4,13 @@ import io
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.container import Container
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
+from numpy.typing import ArrayLike
 
 from recmem_bayes.base.errors import RecmemError
 
@@ -31,8 +35,9 @@ _MARKERS = "os^DvPX<>ph*"
 _LONGEST = 44
 _UNDER_THE_LABEL = 0.4  # inches below the axes
 
-Key = list[tuple[Any, str]]
-Options = dict[str, Any]
+Entry = tuple[Artist | tuple[Artist, ...] | Container, str]  # of a legend
+Key = list[Entry]
+Options = dict[str, Any]  # matplotlib's keyword arguments, whose types differ by name
 MADE_OF = (
     "recmem_key"  # A legend keeps its artists and place under this name, to be set again at another size.
 )
@@ -42,14 +47,14 @@ class Look(NamedTuple):
     """How one of several series is told from the others."""
 
     colour: str
-    dashes: Any
+    dashes: str | tuple[float, tuple[float, ...]]
     marker: str
 
-    def line(self, **changes: Any) -> Options:
+    def line(self, **changes: object) -> Options:
         """Arguments for a line."""
         return {"color": self.colour, "linestyle": self.dashes, "linewidth": 1.6, **changes}
 
-    def points(self, **changes: Any) -> Options:
+    def points(self, **changes: object) -> Options:
         """Arguments for points without a line."""
         edge = {"markeredgecolor": INK, "markeredgewidth": 0.5}
         return {"color": self.colour, "marker": self.marker, "linestyle": "none", **edge, **changes}
@@ -95,13 +100,13 @@ def label(ax: Axes, title: str, x: str, y: str) -> None:
     ax.set_ylabel(y, fontsize=10, **LITERAL)
 
 
-def name_ticks(axis: Any, places: Any, names: Sequence[str], **options: Any) -> None:
+def name_ticks(axis: Axis, places: ArrayLike, names: Sequence[str], **options: object) -> None:
     """Put these names along an axis."""
     axis.set_ticks(places, [shown(name) for name in names], **{"fontsize": SMALL, **LITERAL, **options})
 
 
 def legend(
-    ax: Axes, key: Key, place: str = "best", title: str = "", size: float = SMALL, room: float = 0
+    ax: Axes, key: Sequence[Entry], place: str = "best", title: str = "", size: float = SMALL, room: float = 0
 ) -> None:
     """A legend of (artist, name) pairs.
 
