@@ -17,6 +17,7 @@ from recmem_bayes.core.data import Data
 from recmem_bayes.engine.fit import Fit
 from recmem_bayes.io.write import check_writable
 from recmem_bayes.present.files import figure_bytes
+from recmem_bayes.present.metacognition import plot_meta_d
 from recmem_bayes.present.pages import page
 from recmem_bayes.present.restyle import restyle
 from recmem_bayes.present.scores import plot_flexibility, plot_penalties, plot_verdict
@@ -25,6 +26,7 @@ from recmem_bayes.present.tasks import plot_task
 from recmem_bayes.studies.comparison import Comparison
 from recmem_bayes.studies.complexity import Complexity
 from recmem_bayes.studies.describe import Description
+from recmem_bayes.studies.meta_d import MetaD
 from recmem_bayes.studies.mimicry import Mimicry
 from recmem_bayes.studies.planning.result import Plan
 from recmem_bayes.studies.power import Power
@@ -44,6 +46,7 @@ _MAIN_PLOTS: dict[type, Callable[[Any], Axes]] = {
     Plan: plot_plan,
     Power: plot_power,
     Mimicry: plot_mimicry,
+    MetaD: plot_meta_d,
 }
 
 

@@ -13,6 +13,7 @@ from recmem_bayes.engine.fit import Fit
 from recmem_bayes.present import methods
 from recmem_bayes.present.choice import choose
 from recmem_bayes.present.distributions import plot_distributions
+from recmem_bayes.present.metacognition import plot_meta_d
 from recmem_bayes.present.page import Grid, Page, Part, grid, picture
 from recmem_bayes.present.panels import MOST_PANELS, caterpillars, gallery
 from recmem_bayes.present.residuals import plot_residuals
@@ -24,6 +25,7 @@ from recmem_bayes.studies import overview
 from recmem_bayes.studies.comparison import Comparison
 from recmem_bayes.studies.complexity import Complexity
 from recmem_bayes.studies.describe import Description
+from recmem_bayes.studies.meta_d import MetaD
 from recmem_bayes.studies.mimicry import Mimicry
 from recmem_bayes.studies.planning.result import Plan
 from recmem_bayes.studies.power import Power
@@ -152,6 +154,18 @@ def _power(result: Power) -> Page:
     parts = [Part("Power", "", [picture(plot_power(result), caption)], _tables(result))]
     subject, *notes = result.remarks()
     return Page("Power analysis", subject, result.conclusion(), parts, notes, methods.of_power(result))
+
+
+@page.register
+def _meta_d(result: MetaD) -> Page:
+    caption = "Each person's meta-d′ against their d′."
+    parts = [
+        Part("Metacognitive efficiency", "", [picture(plot_meta_d(result), caption)], _tables(result)[::-1])
+    ]
+    how = methods.Methods(
+        ["Meta-d′ was fitted to each person's confidence ratings by maximum likelihood, without correction."]
+    )
+    return Page("Meta-d′", "", "", parts, result.remarks(), how)
 
 
 @page.register

@@ -11,7 +11,7 @@ from recmem_bayes.base.arrays import Bools, Floats, Ints
 from recmem_bayes.studies.group.learning import Learned
 
 DECISIVE = 3.5  # a gap on the log-likelihood's scale: odds of over 30 to 1
-# No population is exactly normal, and that costs one model up to about this much more than another per person.
+# No population is exactly normal, which can cost one model about this much more than another, per person.
 FORM_ALLOWANCE = 0.02
 
 
