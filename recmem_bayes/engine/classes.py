@@ -10,7 +10,7 @@ no faster than that of one evaluation does.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -24,7 +24,7 @@ from recmem_bayes.engine.volume import Integrand, Weighted
 
 _LEAST_COORDINATES = 5  # that are shared; with fewer, independent histograms do better
 _GRID = {1: 64, 2: 12, 3: 6}  # a grid's bins along each axis, by its axes
-_ZOOMS = 2  # how often a grid is redrawn around its own mass
+_ZOOMS = 2  # how often a grid is redrawn around its own mass, where that can be narrow
 _SPARE_EDGES = 0.15  # the share of a grid's bins that ignore where its mass is
 _SPARE_MASS = 0.01  # the share of the draws that ignore the map
 _INSIDE = 1e-5  # how far from a face of the cube the map is read
@@ -35,7 +35,7 @@ _NEVER = -1e4  # the log of no volume
 _DEGREES = 3  # of freedom, for the hub's t distribution
 _PILOT_HUBS = (128, 128, 128, 256, 256, 512)
 _LEAST_EFFECTIVE = 0.15  # a pilot's weights are tempered until this share of its hubs counts
-_BIAS_QUANTILE = 0.98
+_BIAS_QUANTILE = 0.95
 
 
 def suits_classes(program: Program) -> bool:
@@ -79,6 +79,7 @@ class Classes:
         edges: For each group of like classes, where its grid starts out, (axis, edge).
     """
 
+    cost: ClassVar[float] = 3.0
     integrand: Integrand
     mean: Floats
     root: Floats
@@ -99,7 +100,9 @@ class Classes:
         if not integrand.metric.information_ridge:
             return proposal
         # A ridge gives volume to criteria that lie beyond the reach of all but one class. No hub goes there.
-        limit = np.quantile(np.abs(proposal._hubs(1024, random).bias).max(axis=1), _BIAS_QUANTILE)
+        points = proposal.draw(_PILOT_HUBS[-1] * _PER_HUB, random)
+        farthest, weights = np.abs(points.bias).max(axis=1), _tempered(points.log_weights)
+        limit = np.quantile(farthest, _BIAS_QUANTILE, weights=weights, method="inverted_cdf")
         for hubs in _PILOT_HUBS[-3:]:
             proposal = proposal.adapted(hubs * _PER_HUB, random, replace(integrand, bias_limit=float(limit)))
         return proposal
@@ -181,7 +184,7 @@ class Classes:
         for group, usual in zip(self._groups, self.edges, strict=True):
             edges = _first_edges(group, usual, hubs.bias)
             masses = self._map(group, hubs, edges)
-            for _ in range(_ZOOMS):
+            for _ in range(_ZOOMS if _can_be_narrow(group) else 0):
                 edges = _zoomed(edges, masses)
                 masses = self._map(group, hubs, edges)
             places, densities = self._draw_classes(group, hubs, edges, masses, random)
@@ -260,6 +263,12 @@ def _alike(program: Program) -> list[_Alike]:
 def _hub_axes(program: Program) -> list[int]:
     own = {axis for each in item_classes(program) for axis in each.own.tolist()}
     return [axis for axis in range(program.criteria, program.size) if axis not in own]
+
+
+def _can_be_narrow(group: _Alike) -> bool:
+    """Whether a class has a spread or a shift, whose volume may lie in a sliver of its range."""
+    own = group.part.program
+    return bool(own.endless[group.own - own.criteria].all(axis=1).any())
 
 
 def _first_edges(group: _Alike, usual: Floats, bias: Floats) -> Floats:

@@ -9,12 +9,11 @@ import numpy as np
 
 from recmem_bayes.base.cache import digest, source_digest, stored
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.engine.classes import suits_classes
 from recmem_bayes.engine.enumeration import count_patterns, exact_penalty
 from recmem_bayes.engine.montecarlo import REPLICATES, Estimate, Piece, Target, converge
 from recmem_bayes.engine.program import Program
-from recmem_bayes.engine.proposals import fitted_proposal
-from recmem_bayes.engine.samplers import Mixture, Saturated
+from recmem_bayes.engine.proposals import fitted_proposal, proposal_type
+from recmem_bayes.engine.samplers import DRAW_COST, Mixture, Saturated
 from recmem_bayes.engine.volume import Proposal
 
 Criterion = Literal["fia", "nml"]
@@ -26,8 +25,7 @@ _PACKAGE = Path(__file__).parents[1]
 ENGINE_VERSION = digest(*(source_digest(_PACKAGE / folder) for folder in ("base", "core", "engine")))
 MAX_PATTERNS = 20_000_000
 _MAX_DRAWS = {"fia": 2_000_000_000, "nml": 100_000_000}
-_EVALUATIONS = {"fia": 1, "nml": 25}  # what a draw costs, in evaluations of a point
-_CLASS_EVALUATIONS = 3  # what a point costs where its classes are drawn from maps
+_POINTS_EACH = 4  # of the proposal, for a data set of NML
 _PATTERNS_AT_UNIT_SE = 1.0  # enumeration is cheaper than sampling up to this many patterns, over se²
 _FIA_STREAM, _NML_STREAM = 2, 3
 _FIRST_NET, _LEAST_NET, _MOST_NET, _FIA_PIECE = 64, 2**7, 2**16, 8192
@@ -60,11 +58,8 @@ class Task(NamedTuple):
     @property
     def draw_work(self) -> float:
         """The work of one draw."""
-        return (
-            self.program.work
-            * _EVALUATIONS[self.criterion]
-            * (_CLASS_EVALUATIONS if suits_classes(self.program) else 1)
-        )
+        point = proposal_type(self.program).cost
+        return self.program.work * (point if self.criterion == "fia" else DRAW_COST + _POINTS_EACH * point)
 
     @property
     def target(self) -> Target:

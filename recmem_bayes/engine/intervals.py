@@ -25,6 +25,7 @@ _CLOSE = 0.002  # in the root of the deviance
 _FIRST_STRIDE = 0.2
 _NARROW = 1e-4  # a bracket that is this share of the way from the estimate has met a jump in the profile
 _STIFFNESS = 10.0  # a spring is this much stiffer than the profile would be if the limit lay at its aim
+_STIFFER = 4.0  # and this much more each time that it has proved too weak
 _BISECT_EVERY = 5  # rounds
 _TOLERANCE = 1e-5
 _PEAKS = Effort(starts=8, radius=0.12, margin=8.0, tolerance=1e-4)
@@ -79,6 +80,7 @@ class _Limits:
         self.bound = self.sign * np.clip(np.arcsinh(bounds[self.axis, side]), -_ENDLESS, _ENDLESS)
         self.x, self.bias = fitted.x[self.person], fitted.bias[self.person]
         self.inside, self.outside = np.full((2, len(side)), [[-np.inf], [np.inf]])
+        self.stiffness = np.full(len(side), _STIFFNESS)
         self.centre = self._extend(np.arange(len(side)), self.x, self.bias)
 
     def find(self) -> Floats:
@@ -143,7 +145,7 @@ class _Limits:
         """
         aim = np.minimum(aim, self.bound[rows])
         width = np.minimum(np.minimum(aim - self.centre[rows], 4 * (self.outside - self.inside)[rows]), 2.0)
-        stiffness = _STIFFNESS * self.goal**2 / np.maximum(width, 1e-5) ** 2
+        stiffness = self.stiffness[rows] * self.goal**2 / np.maximum(width, 1e-5) ** 2
         anchor = aim + force / stiffness + 0.05 * width * (aim == self.bound[rows])
         springs = np.column_stack([self.axis[rows], self.sign[rows] * anchor, stiffness])
         counts = self.counts[self.person[rows]]
@@ -154,6 +156,11 @@ class _Limits:
         loglik = self.compiled.at(search.x, search.bias, search.trials, counts).loglik
         root = np.sqrt(2 * np.maximum(self.peak[rows] - loglik, 0))
         here, within = self._distance(rows, search.x, search.bias), root < self.goal
+        # A profile that turns steep holds the point back from its aim.
+        held_back = (
+            within & (aim - here > 0.3 * np.abs(aim - self.inside[rows])) & (root < self.goal - _CLOSE)
+        )
+        self.stiffness[rows[held_back]] *= _STIFFER
         self._extend(rows[within], search.x[within], search.bias[within])
         # What had seemed to be outside may have been a minor peak, which this point has now beaten.
         beaten = within & (

@@ -26,6 +26,7 @@ from recmem_bayes.engine.program import Program
 from recmem_bayes.engine.structure import blocks
 
 FIA_SE, NML_SE = 0.001, 0.01
+_USUAL_SIZE = 12  # parameters
 MAX_LEVELS, MAX_CATEGORIES, MAX_PARAMETERS, MAX_TRIALS = 12, 20, 60, 1_000_000
 
 
@@ -69,7 +70,7 @@ class Penalty(Result):
 
 
 class Request(NamedTuple):
-    """A penalty that is wanted. For `work`, see `estimators.Task`."""
+    """A wanted penalty. For `work`, see `estimators.Task`: blocks share it, and large ones get more."""
 
     criterion: Criterion
     model: Model
@@ -172,7 +173,8 @@ def _tasks(shares: Mapping[Request, list[_Share]], seed: int, method: Method) ->
         ]
         repeats = Counter(map(_draws_behind, plain)).values()
         for share, task in zip(own, plain, strict=True):
-            task = task._replace(se=request.se / math.hypot(*repeats), work=request.work / len(repeats))
+            work = request.work / len(repeats) * max(task.program.size / _USUAL_SIZE, 1)
+            task = task._replace(se=request.se / math.hypot(*repeats), work=work)
             before = tasks.get(share, task)
             tasks[share] = task._replace(se=min(task.se, before.se), work=max(task.work, before.work))
     return tasks

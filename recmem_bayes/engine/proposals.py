@@ -9,10 +9,14 @@ _RATING_WARP = 0.3  # between ordered criteria, the integrand is simplest in the
 _PILOT_STREAM = 1
 
 
+def proposal_type(program: Program) -> type[Classes] | type[Histograms]:
+    """The kind of proposal to use."""
+    return Classes if suits_classes(program) else Histograms
+
+
 def fitted_proposal(program: Program, trials: Floats, information_ridge: float, seed: int) -> Proposal:
     """A proposal for the volume of a design, adapted on pilot draws."""
     integrand = Integrand(
         program, Metric(_RATING_WARP if program.in_scale.any() else 1.0, trials, information_ridge)
     )
-    kind = Classes if suits_classes(program) else Histograms
-    return kind.fitted(integrand, program.stream(seed, _PILOT_STREAM))
+    return proposal_type(program).fitted(integrand, program.stream(seed, _PILOT_STREAM))

@@ -18,16 +18,22 @@ from recmem_bayes.engine.montecarlo import Target, log_mean, resample
 from recmem_bayes.engine.program import Program
 from recmem_bayes.engine.proposals import fitted_proposal
 from recmem_bayes.engine.search import Effort, Explorer, Search, explore, saturated_loglik
+from recmem_bayes.engine.start_table import is_dense
+from recmem_bayes.engine.structure import item_classes
 from recmem_bayes.engine.volume import Proposal, unwarped, warped
 
 # With this much added to its information, a direction that the data cannot resolve counts once.
 _INFORMATION_RIDGE = 15.0
 _AUDIT = 32  # one data set in this many gets a wide search
+_AUDIT_SIZE = 120  # its starts times its parameters, at most
 _MINOR = 2.0  # how far below the best fit's log-likelihood a peak is no place for the r's
 _SLACK = 0.03  # how far a criterion may miss its position, in standard errors
 _FIRST_PILOT, _MOST_PILOTS = 1024, 4  # each is twice as large as the one before
 _PILOT_REPAID = 10  # a pilot is run if the estimate would take this many times its draws
+_UNEVEN = 5.0  # a relative variance above which a pilot's largest tenth of weights are mostly luck
 _EVEN_ENOUGH = 0.6  # a relative variance of the weights that a tilt would hardly lower
+DRAW_COST = 25  # of fitting and weighing a data set, in evaluations of a point
+_POOL_RUN, _POOL_RUNS = 32, 64  # points in a run, and runs, from which to judge a proposal
 _ROUGH = Target(1.0, 0)
 _POOL_STREAM = 12
 
@@ -54,7 +60,13 @@ def _missed(program: Program, counts: Ints, loglik: Floats, random: np.random.Ge
     rows += random.integers(_AUDIT, size=len(rows))
     rows = rows[rows < len(counts)]
     if len(rows):
-        effort = Effort(min(max(4 * len(program.code.shared), 1), 12), 0.12, 5.0, 5e-5, at_once=True)
+        effort = Effort(
+            min(max(4 * len(program.code.shared), 1), 12, 1 + _AUDIT_SIZE // program.size),
+            0.12,
+            5.0,
+            5e-5,
+            at_once=True,
+        )
         gain = explore(program, counts[rows], effort).loglik - loglik[rows]
         factors[rows] = np.logaddexp(0, np.log(_AUDIT * np.expm1(np.clip(gain, 1e-300, 300))))
     return factors
@@ -92,8 +104,8 @@ class Mixture:
         variance = 1.0 + program.size / 10  # of the weights, as a guess until a pilot has been run
         for number in range(_MOST_PILOTS + 1):
             random = program.stream(seed, _POOL_STREAM, number)
-            sampler = cls(proposal, _points_each(proposal, random))
-            size = _FIRST_PILOT << number
+            sampler = cls(proposal, _points_each(proposal, variance, random))
+            size = (_FIRST_PILOT if target.most_draws > 20 * _FIRST_PILOT else _FIRST_PILOT // 4) << number
             if (
                 number == _MOST_PILOTS
                 or min(variance / target.se**2, target.most_draws) < _PILOT_REPAID * size
@@ -104,7 +116,9 @@ class Mixture:
             variance = float(weights.var())
             if not variance > _EVEN_ENOUGH:
                 break
-            integrand = proposal.integrand.tilted(drawn.sources, np.minimum(weights, math.sqrt(size)))
+            integrand = proposal.integrand.tilted(
+                drawn.sources, np.minimum(weights, np.quantile(weights, 0.9 if variance > _UNEVEN else 0.995))
+            )
             proposal = proposal.adapted(2 * size, random, integrand)
         return sampler
 
@@ -131,6 +145,8 @@ class Mixture:
         source = program.at(unwarped(program, x), bias)
         counts = draw_counts(source.probabilities, metric.trials.astype(int), random)
         effort = Effort.on_own_data(program)
+        if item_classes(program) and not is_dense(program):  # starts at random help no more than the source
+            effort = effort._replace(starts=1)
         search = Search(program, counts, effort.tolerance)
         log_mass = self._log_mass(search.counts, self._modes(search, effort), x, random)
         # With many shared parameters, the table of starts can miss the maximum near the generating point.
@@ -197,10 +213,12 @@ class Mixture:
         return log_mean(terms.reshape(points - 1, count).T) + np.log(points - 1)
 
 
-def _points_each(proposal: Proposal, random: np.random.Generator) -> int:
-    log_weights = proposal.draw(1024, random).log_weights
-    variance = np.var(np.exp(log_weights - log_mean(log_weights)))
-    return 2 ** int(np.searchsorted([0.1, 1.5, 3, 6, 12], variance))
+def _points_each(proposal: Proposal, variance: float, random: np.random.Generator) -> int:
+    """The points per data set that give the least error for the work, given the data sets' own variance."""
+    log_means = log_mean(proposal.draw(_POOL_RUN, random, _POOL_RUNS).log_weights.reshape(_POOL_RUNS, -1))
+    of_points = _POOL_RUN * np.var(np.exp(log_means - log_mean(log_means)))
+    best = math.sqrt(of_points / variance * DRAW_COST / proposal.cost)
+    return int(2 ** np.clip(np.round(np.log2(best + 1e-9)), 0, 5)) if math.isfinite(best) else 1
 
 
 def _apart(program: Program, x: Floats, other: Floats) -> Floats:

@@ -58,8 +58,8 @@ class Effort(NamedTuple):
         shared = len(compiled.code.shared)
         if not is_dense(compiled):
             return cls(min(shared + 4, 16), 0.2, math.inf, TOLERANCE)
-        if compiled.has_corners:
-            return cls(8 * max(shared, 1), 0.06, 5.0, TOLERANCE)
+        if compiled.has_corners:  # each way of sharing the points among the limbs is a maximum
+            return cls(20 * max(shared, 1), 0.04, math.inf, TOLERANCE)
         if shared > 1 and not helped:
             return cls(5 * shared, 0.12, 5.0, TOLERANCE)
         return cls(6, 0.14, 4.0, TOLERANCE) if shared == 2 else cls(max(2 * shared, 1), 0.25, 4.0, TOLERANCE)

@@ -36,6 +36,10 @@ def start_table(program: Program, on_faces: bool) -> StartTable:
     count = _MOST_CANDIDATES if program.has_corners and shared else _CANDIDATES.get(shared, _MOST_CANDIDATES)
     angles = stream(0).random((_CHOICE * count, shared)) * np.pi / 2
     places = np.clip(np.sin(angles) ** 2, 0.002, 0.998)
+    if shared not in _CANDIDATES:
+        # No table covers many conditions' parameters, so half of it gives each parameter one value in all.
+        stems = [parameter.term.stem for parameter in program.likelihood.shared]
+        places[::2] = places[::2, [stems.index(stem) for stem in stems]]
     if on_faces:
         axis, face = np.resize(np.argwhere(program.endless), (len(places), 2)).T
         places[np.arange(len(places)), axis] = abs(face - NEAR_FACE)

@@ -9,7 +9,7 @@ import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple, Protocol, Self
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ _RIDGE_SHARE = 0.25
 _RIDGE_END = 1e-3  # this near a face, a ridge is too narrow for doubles and has next to no mass
 _SLACK = 3e-5  # how far a criterion may miss its position
 _FLOOR = 0.03  # the share of a histogram that is uniform
-_FADING = 4  # the power
+_FADING = 8  # the power
 
 
 class Weighted(NamedTuple):
@@ -89,6 +89,8 @@ class Integrand:
 class Proposal(Protocol):
     """A density to draw from, and the integrand that it was fitted to."""
 
+    cost: ClassVar[float]  # of a point, in evaluations
+
     @property
     def integrand(self) -> Integrand: ...
 
@@ -125,6 +127,7 @@ class Histograms:
     are Dirichlet(½).
     """
 
+    cost: ClassVar[float] = 1.5
     integrand: Integrand
     masses: Floats
 

@@ -79,13 +79,14 @@ def test_real_people_match_the_reference(real_data, file, names, spelling):
         assert rb.fit(data, spelling(name)).g2 == pytest.approx(known[name].to_numpy(), abs=0.01), name
 
 
-def test_one_reference_fit_is_a_local_maximum():
+def test_a_fit_reaches_a_maximum_that_the_reference_missed():
     """The reference has 13.9012, but these values give 12.6284 by the model's plain formula."""
     counts = np.array([[3, 4, 1, 0, 11, 181], [174, 12, 10, 3, 1, 0]])
     mu, lam, c = 52.52129, 0.959799, np.array([-np.inf, 1.03986, 1.45891, 2.06587, 2.57582, 50.94165, np.inf])
     cells = np.diff([lam * special.ndtr(c - mu) + (1 - lam) * special.ndtr(c), special.ndtr(c)])
     g2 = 2 * (special.xlogy(counts, counts / 200) - special.xlogy(counts, cells)).sum()
     assert g2 == pytest.approx(12.6284, abs=1e-4)
+    assert row(rb.Data.ratings(*counts), "msdt0").g2 == pytest.approx(g2, abs=1e-3)
 
 
 def test_the_threshold_model_of_ratings_fits_as_well_as_published(real_data):

@@ -1,9 +1,10 @@
 """How kernels are compiled, and where the compiled code is kept.
 
-Numba's own cache would run damaged code, fail on a full disk, and miss a change in a kernel that another
-one calls. So the code is kept in our cache, which has checksums. That takes private parts of Numba, and all
-use of them is in `_CheckedCache`. Where they are missing, Numba's own cache serves; where they fail, the
-kernel is compiled again.
+Two things here take private parts of Numba, and no other file does. Where those parts are missing, Numba's
+public compiler and cache serve; where a stored kernel cannot be loaded, it is compiled again.
+
+- Numba's own cache would run damaged code, and fail on a full disk. Ours has checksums.
+- Numba makes machine code of every function, and then again within each caller. We skip the first.
 """
 
 import functools
@@ -41,9 +42,19 @@ _VERSION = digest(
 )
 
 
+HAS_PRIVATE_PARTS = all(
+    hasattr(owner, name)
+    for owner, names in (
+        (_compile()(lambda: None), ["_cache"]),
+        (CompileResult, ["_reduce", "_rebuild"]),
+        (JITCodeLibrary, ["_optimize_functions", "_optimize_final_module", "_finalize_final_module"]),
+    )
+    for name in names
+)
+
+
 class _Unfinished(JITCodeLibrary):
-    """Code that is only linked into its callers. Numba would optimise it and make machine code of it, and
-    then do both again for each caller, which takes a third of the time."""
+    """Code that is only linked into its callers, and optimised there."""
 
     def _optimize_functions(self, module: object) -> None:
         pass
@@ -69,15 +80,18 @@ class _LinkOnly(Compiler):
 
 def inner(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Compile a function that only other kernels call."""
+    compiler = _LinkOnly if HAS_PRIVATE_PARTS else Compiler
     return cast(
-        Callable[Arguments, Returned], _compile(no_cpython_wrapper=True, pipeline_class=_LinkOnly)(function)
+        Callable[Arguments, Returned], _compile(no_cpython_wrapper=True, pipeline_class=compiler)(function)
     )
 
 
 def entry(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Compile a function that Python calls, and keep its code in the cache folder if that can be done."""
     compiled = _compile()(function)
-    if not _CheckedCache(function.__name__).attach(compiled):
+    if HAS_PRIVATE_PARTS:
+        compiled._cache = _CheckedCache(function.__name__)
+    else:
         _use_public_cache(compiled)
 
     @functools.wraps(function)
@@ -104,13 +118,6 @@ class _CheckedCache:
 
     def __init__(self, name: str) -> None:
         self.cache_path, self._name = cache_folder() / "kernels", name
-
-    def attach(self, compiled: Dispatcher) -> bool:
-        """Become a kernel's cache, if Numba still has the parts that this takes."""
-        needed = (compiled, "_cache"), (CompileResult, "_reduce"), (CompileResult, "_rebuild")
-        if found := all(hasattr(*pair) for pair in needed):
-            compiled._cache = self
-        return found
 
     def _path(self, signature: object, codegen: Codegen) -> Path:
         return self.cache_path / digest(self._name, str(signature), _VERSION, codegen.magic_tuple())  # type: ignore[attr-defined]

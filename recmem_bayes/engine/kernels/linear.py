@@ -10,6 +10,7 @@ from recmem_bayes.engine.kernels.lanes import LaneArray, Lanes, any_of, lanes, m
 _ROUNDING = 1e-15  # the share of a diagonal entry that rounding alone may leave in its pivot
 _LEAST_PIVOT = 1e-200
 _RIDGE, _RELATIVE_RIDGE = 1e-9, 1e-13  # keep a step finite where the likelihood is flat
+_FEW, _BULK_ATTEMPTS = 10, 3
 _LEAST_GAIN = 1e-12  # for which a variable is freed from its bound
 
 
@@ -81,6 +82,7 @@ def best_step(matrix: LaneArray, gradient: LaneArray, box: Box, ridge: LaneArray
 
     This is the active-set method (Nocedal and Wright, 2006, §16.5): go towards the best step for the free
     variables until one meets a bound, and hold that one. If none does, free the one that would gain most.
+    With many variables, the first attempts hold all that would cross a bound, which saves most of the rest.
     """
     low, high, step, move, pull = box
     size, going = len(step), lanes(0.0) == 0
@@ -88,7 +90,7 @@ def best_step(matrix: LaneArray, gradient: LaneArray, box: Box, ridge: LaneArray
         step[a], pull[a] = 0.0, gradient[a]
         blocked = where(gradient[a] > 0, high[a], -low[a]) <= 0
         ridge[a] = where(blocked, math.inf, _RIDGE + _RELATIVE_RIDGE * matrix[a, a])
-    for _ in range(2 * size + 2):
+    for attempt in range(2 * size + 2):
         factor(matrix, ridge, factors)
         for a in range(size):
             value = pull[a]
@@ -103,9 +105,11 @@ def best_step(matrix: LaneArray, gradient: LaneArray, box: Box, ridge: LaneArray
             move[a] = value
             allowed = abs((where(value > 0, high[a], low[a]) - step[a]) / value)
             share, blocker = where(allowed < share, allowed, share), where(allowed < share, a, blocker)
-        holding = blocker >= 0
+        holding, in_bulk = blocker >= 0, size > _FEW and attempt < _BULK_ATTEMPTS
         for a in range(size):
             bound, blocks = where(move[a] > 0, high[a], low[a]), going & (blocker == a)
+            if in_bulk:
+                blocks |= going & (abs(move[a]) > abs(bound - step[a]))
             step[a] = where(blocks, bound, where(going, step[a] + share * move[a], step[a]))
             ridge[a] = where(blocks, math.inf, ridge[a])
             holding |= ridge[a] == math.inf
