@@ -16,6 +16,7 @@ from recmem_bayes.engine.coordinates import BIAS
 from recmem_bayes.engine.kernels.climb import HEIGHT
 from recmem_bayes.engine.program import Program
 from recmem_bayes.engine.search import Effort, Explorer, Maxima, Search
+from recmem_bayes.engine.start_table import is_dense
 from recmem_bayes.engine.structure import blocks
 
 _ENDLESS = 10.0  # asinh of a value that counts as infinite
@@ -116,7 +117,8 @@ class _Limits:
             Search(self.compiled, self.counts, _PEAKS.tolerance),
             len(self.axis) // len(self.counts),
         )
-        people, x, bias = Explorer(search, _PEAKS).take(np.repeat(search.rows, _PEAKS.starts))
+        effort = _PEAKS if is_dense(self.compiled) else _PEAKS._replace(starts=32, margin=np.inf)
+        people, x, bias = Explorer(search, effort).take(np.repeat(search.rows, effort.starts))
         peaks, _ = search.climb(people, x, bias)
         good = np.flatnonzero(2 * (self.peak[each * people] - peaks.outcome[:, HEIGHT]) < self.goal**2)
         rows = (each * people[good, None] + np.arange(each)).ravel()
@@ -152,7 +154,11 @@ class _Limits:
         search = Search(self.compiled, counts, _TOLERANCE, springs)
         search.climb(search.rows, self.compiled.by_bias(self.x[rows]), self.bias[rows])
         if widely.any():
-            Explorer(search, _ANYWHERE, np.flatnonzero(widely)).run()
+            Explorer(
+                search,
+                _ANYWHERE if is_dense(self.compiled) else _ANYWHERE._replace(starts=8, margin=np.inf),
+                np.flatnonzero(widely),
+            ).run()
         loglik = self.compiled.at(search.x, search.bias, search.trials, counts).loglik
         root = np.sqrt(2 * np.maximum(self.peak[rows] - loglik, 0))
         here, within = self._distance(rows, search.x, search.bias), root < self.goal

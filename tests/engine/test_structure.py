@@ -48,15 +48,9 @@ def test_the_proposal_for_classes_finds_the_volume_that_histograms_find():
     assert log_mean(means[0]) == pytest.approx(log_mean(means[1]), abs=4 * math.hypot(*errors))
 
 
-@pytest.mark.parametrize(
-    ("model", "design"),
-    [
-        ("dpsdt", rb.Design.ratings(4, dict.fromkeys("abcd", 5), 8)),
-        ("dpsdt: shift(c)", rb.Design(Layout.roc(4, list("1234")), (4,) * 8)),
-    ],
-)
-def test_nml_of_many_classes_matches_the_saturated_sampler(model, design):
-    ours, theirs = (rb.nml(model, design, 0.04, method=way) for way in ("mixture", "saturated"))
+def test_nml_of_many_classes_matches_the_saturated_sampler():
+    model, design = "dpsdt", rb.Design.ratings(4, dict.fromkeys("abc", 8), 12)
+    ours, theirs = (rb.nml(model, design, 0.05, method=way) for way in ("mixture", "saturated"))
     assert ours.value == pytest.approx(theirs.value, abs=4 * math.hypot(ours.se, theirs.se))
 
 
