@@ -95,7 +95,7 @@ def meta_d(
         pool: Analyse the summed counts of all people.
         by: A column of groups to keep apart.
     """
-    output.check(files, plots=False)
+    output.check(files)
     data = load(files, reading, [])
     output.show(
         rb.meta_d(

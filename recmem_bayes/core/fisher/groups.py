@@ -41,7 +41,7 @@ class CellSources(NamedTuple):
     """Where each cell's probability comes from, for cells in the order (tree, category).
 
     A *piece* is one interval of one split. Pieces are numbered in the order (set, split, interval). The
-    written cells follow them, and then one piece that is always zero.
+    written cells follow them, and then a piece that is always zero for each place that has no other.
 
     Attributes:
         pieces: (term, cell): the pieces that add up to each cell.
@@ -85,7 +85,10 @@ def cell_sources(likelihood: Likelihood) -> CellSources:
     for tree, equations in enumerate(likelihood.cells):
         for category in range(len(equations)):
             pieces[tree * width + category].append(next(numbers))
-    return CellSources(np.array(list(itertools.zip_longest(*pieces, fillvalue=next(numbers)))), lower, upper)
+    terms = [
+        [own[at] if at < len(own) else next(numbers) for own in pieces] for at in range(max(map(len, pieces)))
+    ]
+    return CellSources(np.array(terms), lower, upper)
 
 
 def written(likelihood: Likelihood) -> list[sympy.Expr]:

@@ -94,7 +94,7 @@ class LikelihoodAt:
         xp, pieces = self.backend.xp, cell_sources(self.likelihood).pieces
         counts = [group.trees.size * (group.size + 1) for group in set_groups(self.likelihood)]
         parts = [reshaped(array, 3, (count,)) for array, count in zip(of_groups, counts, strict=True)]
-        others = of_written + [self.blank + zero] * (pieces.max() == sum(counts) + len(of_written)).item()
+        others = of_written + [self.blank + zero] * (pieces.size - sum(counts) - len(of_written))
         flat = xp.concatenate([*parts, xp.stack(others)] if others else parts)
         return [take(flat, places) for places in pieces]
 
