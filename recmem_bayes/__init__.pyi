@@ -52,6 +52,7 @@ __version__: str
 from .bayes.results.checks import predictive_check as predictive_check
 from .io.meaning import Meaning as Meaning
 from .present.lineups import plot_confidence_accuracy as plot_confidence_accuracy
+from .present.metacognition import plot_meta_d as plot_meta_d
 from .present.posterior import plot_predictive_residuals as plot_predictive_residuals
 from .present.restyle import restyle as restyle
 from .present.scores import plot_verdict as plot_verdict

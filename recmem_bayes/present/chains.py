@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 
 import arviz_plots
 import matplotlib
@@ -77,7 +77,8 @@ def _drawn(
     **options: object,
 ) -> Figure:
     """One of ArviZ's plots, as a figure that pyplot no longer holds."""
-    names, groups = {}, {"posterior": {}, "prior": {}, "sample_stats": dict(statistics)}
+    names: dict[Hashable, Hashable] = {}
+    groups = {"posterior": {}, "prior": {}, "sample_stats": dict(statistics)}
     for at, (name, own) in enumerate(draws.items()):
         both = [own] if prior is None else [own, prior[name]]
         heavy = all(each.min() > 0 for each in both) and any(

@@ -1,6 +1,7 @@
 """Plots of a posterior: what it predicts, and for a hierarchical model its population."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,7 +25,8 @@ from recmem_bayes.bayes.results.datatree import (
 )
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.design import Design, check_design
-from recmem_bayes.core.likelihood import Likelihood, likelihood
+from recmem_bayes.core.likelihood import Likelihood
+from recmem_bayes.core.likelihood import likelihood as apply_model
 from recmem_bayes.core.predictions import curve, rates_above
 from recmem_bayes.engine.fit import fit
 from recmem_bayes.present.choice import rows_of, whose
@@ -59,7 +61,7 @@ def plot_predictive(tree: Posterior, person: object = None, *, ax: Axes | None =
     Args:
         person: An id. By default, the observed and the replicated counts are summed over people.
     """
-    model, data, replicas = likelihood_of(tree), data_of(tree), replicated(tree)
+    likelihood, data, replicas = likelihood_of(tree), data_of(tree), replicated(tree)
     rows = _rows(tree, person)
     layout, title = data.layout, whose(data.ids, rows)
     observed, replicas = data.counts[rows].sum(axis=0).astype(float), np.nansum(replicas[rows], axis=0)
@@ -83,7 +85,7 @@ def plot_predictive(tree: Posterior, person: object = None, *, ax: Axes | None =
         key.append((ax.plot(*points(layout, rates_above(observed), trees), **style)[0], name or "Observed"))
     key.append((crosses, "95% of replicates"))
     if len(rows) == 1:
-        key += _bands(ax, model, {name: draws[..., rows[0]] for name, draws in values_of(tree).items()})
+        key += _bands(ax, likelihood, {name: draws[..., rows[0]] for name, draws in values_of(tree).items()})
     legend(ax, key, "lower right")
     return ax
 
@@ -124,17 +126,17 @@ def plot_prior_roc(
     """
     draws = whole_number("draws", draws, 1, 10_000)
     if is_posterior(source):
-        model, values = likelihood_of(source), values_of(source, "prior")
+        likelihood, values = likelihood_of(source), values_of(source, "prior")
     else:
         from recmem_bayes.bayes.sampling.prior import sample_prior  # loads PyMC
 
-        model = likelihood(get_model(source), check_design(design).layout)
-        table = sample_prior(model.model, check_design(design), draws, seed)
-        columns = {**{name: name for name in model.criteria}, **model.reported}
-        values = {free: table[name].to_numpy() for name, free in columns.items() if isinstance(free, str)}
-    name, trees = next(iter(classes(model.layout).items()))
-    lines = _curves(model, _thinned(model, values, draws), trees[0])
-    title = f"{shown(model.model.name)}\n{len(lines)} people from the prior"
+        likelihood = apply_model(get_model(cast(ModelLike, source)), check_design(design).layout)
+        table = sample_prior(likelihood.model, check_design(design), draws, seed)
+        sources = {str(term): source for term, source in likelihood.columns}
+        values = {free: table[name].to_numpy() for name, free in sources.items() if isinstance(free, str)}
+    name, trees = next(iter(classes(likelihood.layout).items()))
+    lines = _curves(likelihood, _thinned(likelihood, values, draws), trees[0])
+    title = f"{shown(likelihood.model.name)}\n{len(lines)} people from the prior"
     ax = roc_axes(ax, f"{title}: {shown(name)}" if name else title)
     ax.add_collection(LineCollection(lines, color=look(0).colour, linewidth=0.7, alpha=0.35))
     return ax
@@ -142,12 +144,12 @@ def plot_prior_roc(
 
 def plot_population_roc(tree: Posterior, *, ax: Axes | None = None) -> Axes:
     """A hierarchical model's ROC at the group's medians, with its 95% band, over each person's own."""
-    model = _hierarchical(tree)
-    ax = roc_axes(ax, f"{shown(model.model.name)}: the population")
+    likelihood = _hierarchical(tree)
+    ax = roc_axes(ax, f"{shown(likelihood.model.name)}: the population")
     people = {name: np.median(draws, axis=(0, 1)) for name, draws in values_of(tree).items()}
-    key = _bands(ax, model, values_of(tree, suffix="_group"))
-    for index, trees in enumerate(classes(model.layout).values()):
-        lines = _curves(model, people, trees[0])
+    key = _bands(ax, likelihood, values_of(tree, suffix="_group"))
+    for index, trees in enumerate(classes(likelihood.layout).values()):
+        lines = _curves(likelihood, people, trees[0])
         style = look(index).line(linewidth=0.4, alpha=min(0.4, 3 / len(lines) ** 0.6))
         ax.add_collection(LineCollection(lines, zorder=1, **style))
     key.append((ax.plot([], [], color=GREY, linewidth=0.5)[0], "Each person"))
@@ -161,12 +163,12 @@ def plot_shrinkage(tree: Posterior, parameter: str | None = None, *, ax: Axes | 
     Args:
         parameter: A free parameter, such as "mu" or "R[strong]"; by default, the first.
     """
-    model = _hierarchical(tree)
-    if (name := model.free[0] if parameter is None else parameter) not in model.free:
+    likelihood = _hierarchical(tree)
+    if (name := likelihood.free[0] if parameter is None else parameter) not in likelihood.free:
         raise RecmemError(
-            f"{model.model.name} has no free parameter {name!r}. {suggest(str(name), model.free)}"
+            f"{likelihood.model.name} has no free parameter {name!r}. {suggest(str(name), likelihood.free)}"
         )
-    alone = fit(data_of(tree), model.model, jobs=1).estimates.values[:, model.free.index(name)]
+    alone = fit(data_of(tree), likelihood.model, jobs=1).estimates.values[:, likelihood.free.index(name)]
     shrunk = np.median(values_of(tree)[name], axis=(0, 1))
     alone, shrunk = np.array([alone, shrunk])[:, np.lexsort((shrunk, alone))]
     middle, *band = np.quantile(values_of(tree, suffix="_group")[name], INTERVAL)
@@ -236,32 +238,32 @@ def _rows(posterior: Posterior, person: object) -> list[int]:
 
 
 def _hierarchical(tree: Posterior) -> Likelihood:
-    model = likelihood_of(tree)
+    likelihood = likelihood_of(tree)
     if not is_hierarchical(tree):
         raise RecmemError("This plot needs a population: sample with hierarchical=True.")
-    return model
+    return likelihood
 
 
-def _thinned(model: Likelihood, values: Mapping[str, Floats], most: int) -> dict[str, Floats]:
+def _thinned(likelihood: Likelihood, values: Mapping[str, Floats], most: int) -> dict[str, Floats]:
     """At most this many draws, evenly spaced, of those that give a curve."""
     flat = {name: draws.ravel() for name, draws in values.items()}
-    needed = [flat[parameter.name] for parameter in model.shared] or list(flat.values())[:1]
+    needed = [flat[parameter.name] for parameter in likelihood.shared] or list(flat.values())[:1]
     known = np.flatnonzero(np.isfinite(needed).all(axis=0))
     kept = known[np.linspace(0, len(known) - 1, min(most, len(known))).astype(int)]
     return {name: draws[kept] for name, draws in flat.items()}
 
 
-def _curves(model: Likelihood, values: Mapping[str, Floats], old: int) -> list[Floats]:
+def _curves(likelihood: Likelihood, values: Mapping[str, Floats], old: int) -> list[Floats]:
     """The ROC at each draw, as (point, false alarm or hit)."""
-    lines = np.stack(curve(model, values, old, 61), axis=-1)
+    lines = np.stack(curve(likelihood, values, old, 61), axis=-1)
     return list(lines.reshape(-1, *lines.shape[-2:]))
 
 
-def _bands(ax: Axes, model: Likelihood, values: Mapping[str, Floats]) -> Key:
+def _bands(ax: Axes, likelihood: Likelihood, values: Mapping[str, Floats]) -> Key:
     """Each class's median hit rate at each false-alarm rate, with its 95% band."""
-    key, values = Key(), _thinned(model, values, _CURVES)
-    for index, (name, trees) in enumerate(classes(model.layout).items()):
-        hits = [np.interp(_ACROSS, *line.T) for line in _curves(model, values, trees[0])]
+    key, values = Key(), _thinned(likelihood, values, _CURVES)
+    for index, (name, trees) in enumerate(classes(likelihood.layout).items()):
+        hits = [np.interp(_ACROSS, *line.T) for line in _curves(likelihood, values, trees[0])]
         middle, *band = np.quantile(hits, INTERVAL, axis=0)
         area = ax.fill_between(_ACROSS, *band, color=look(index).colour, alpha=0.2, linewidth=0)
         key.append(

@@ -78,27 +78,27 @@ def _items(table: pd.DataFrame) -> Part:
     return Part("Items", pictures=[picture(figure, caption)], tables=[grid("Every item", table)])
 
 
-def _population(tree: Posterior) -> Part:
-    part, model = Part("The population"), likelihood_of(tree)
-    if model.layout.is_roc:
+def _population(posterior: Posterior) -> Part:
+    part, likelihood = Part("The population"), likelihood_of(posterior)
+    if likelihood.layout.is_roc:
         caption = "The ROC at the group's medians, with its 95% band. Thin lines are the people."
-        part.pictures.append(picture(plot_population_roc(tree), caption))
+        part.pictures.append(picture(plot_population_roc(posterior), caption))
         caption = "What the priors expect before any data: the ROCs of people drawn from them."
-        part.pictures.append(picture(plot_prior_roc(tree), caption))
-    if effects(tree):
+        part.pictures.append(picture(plot_prior_roc(posterior), caption))
+    if effects(posterior):
         caption = "Effects on the group's medians, with 50% and 95% intervals."
-        part.pictures.append(picture(plot_effects(tree), caption))
-    names = model.free[: np.clip(len(model.shared), 1, MOST_PANELS)]
+        part.pictures.append(picture(plot_effects(posterior), caption))
+    names = likelihood.free[: np.clip(len(likelihood.shared), 1, MOST_PANELS)]
     figure, places = panels(len(names), across=2, width=4.8, height=2.6)
     for name, ax in zip(names, places, strict=True):
-        plot_shrinkage(tree, name, ax=ax)
+        plot_shrinkage(posterior, name, ax=ax)
         as_panel(ax, name)
     figure.supxlabel("People, in order of their own fit", fontsize=10)
     caption = (
         "Shrinkage. Each line runs from a person's own best fit (open, or a cross if it is off the scale) to "
         "their posterior median (filled). The band is the 95% interval of the group's median."
     )
-    part.pictures.append(picture(figure, caption, dense=len(data_of(tree)) * len(names) > 400))
+    part.pictures.append(picture(figure, caption, dense=len(data_of(posterior)) * len(names) > 400))
     return part
 
 
@@ -136,8 +136,8 @@ def _convergence(posterior: Posterior, people: pd.DataFrame) -> list[Part]:
     )
     parts = []
     if hierarchical := is_hierarchical(posterior):
-        group = (_of_population(posterior, name) for name in ("posterior", "prior"))
-        parts.append(_chains("Chains of the population", *group, statistics, with_energy=True))
+        after, earlier = (_of_population(posterior, name) for name in ("posterior", "prior"))
+        parts.append(_chains("Chains of the population", after, earlier, statistics, with_energy=True))
     worst = people.iloc[sampled(posterior)].sort_values(["converged", "ess_bulk"])
     worst = worst.head(1 if hierarchical else _PEOPLE_IN_DETAIL)
     for row, person in zip(worst.index, worst["id"], strict=True):

@@ -15,6 +15,7 @@ FORMS = [
     (rb.get_model("dpsdt").restrict("c2 = 0.5"), Layout.roc(5)),
     (rb.get_model("evsdt").restrict("c1 >= c2 >= c3"), DESIGN.layout),
     ("uvsdt", BLOCKS),
+    ("uvsdt: sigma = 1 + 0.25*mu", Layout.roc([3, 6])),
     (DICE, DICE.trees[0]),
 ]
 

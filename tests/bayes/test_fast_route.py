@@ -64,3 +64,11 @@ def test_the_public_route_finds_the_same_posterior(monkeypatch, capsys):
     draws = rb.sample(rb.Data.trees(coin, [7, 2]), coin, 500, 2, jobs=1)["posterior"]["a"].values.ravel()
     assert "slower one runs instead" in capsys.readouterr().err
     assert stats.kstest(draws, stats.beta(7.5, 2.5).cdf).statistic < 0.06
+
+
+def test_the_gradient_of_an_element_that_is_taken_twice():
+    point = pt.tensor(shape=(2,))
+    total = (point[[0, 1, 0]] ** np.array([2, 3, 4])).sum()
+    assert Kernel(point, DATA, [pt.grad(total, point)])(np.array([1.0, 2.0]), np.zeros(1)).tolist() == [
+        [6, 12]
+    ]

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+import pymc as pm
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.bayes.compile.function import Compiler, Function
@@ -10,19 +11,23 @@ from recmem_bayes.bayes.model.backend import without_c
 from recmem_bayes.bayes.model.individual import build, coordinates_for
 from recmem_bayes.bayes.model.priors import Priors
 from recmem_bayes.bayes.model.variables import unused_name
-from recmem_bayes.core.functions import Abs
+from recmem_bayes.core.functions import Abs, Max, Min
 from recmem_bayes.core.likelihood import Likelihood
 
 
 class Density:
     """One person's density. Rows of `x` are the coordinates themselves, not measured from their start."""
 
-    def __init__(self, model: Likelihood, priors: Priors) -> None:
-        self.coordinates = coordinates_for(model, priors)
-        self._shape = model.layout.cells.shape
-        built = build(model, model.layout.cells.astype(np.int64), priors)
-        self._compiler = Compiler(built, [unused_name(model, "responses")])
-        self._prior, self._joint = built.logp(vars=built.potentials), built.logp()
+    def __init__(self, likelihood: Likelihood, priors: Priors) -> None:
+        self.coordinates = coordinates_for(likelihood, priors)
+        self._shape = likelihood.layout.cells.shape
+        built = build(likelihood, likelihood.layout.cells.astype(np.int64), priors)
+        self._compiler = Compiler(built, [unused_name(likelihood, "responses")])
+        # The sum that `built.logp()` gives, without its search of the graph for derived random variables,
+        # which takes most of the time to compile.
+        loglik = pm.logp(built.observed_RVs[0], built[unused_name(likelihood, "responses")]).sum()
+        self._prior = built.logp(vars=built.potentials)
+        self._joint = self._prior + built.replace_rvs_by_values([loglik])[0]
 
     def log_prior(self, x: Floats, trials: tuple[int, ...]) -> Floats:
         """The unnormalised log prior density."""
@@ -37,8 +42,9 @@ class Density:
     @property
     def is_smooth(self) -> bool:
         """Whether the equations have no corners."""
-        model = self.coordinates.likelihood
-        return not any(equation.has(Abs) for equation in model.equations)
+        likelihood = self.coordinates.likelihood
+        # An integral smooths the corners of what it integrates.
+        return likelihood.has_integral or not any(each.has(Abs, Max, Min) for each in likelihood.equations)
 
     def for_sampler(self) -> Function:
         """The log joint density and its gradient, at points that are measured from the start."""
@@ -53,7 +59,7 @@ class Density:
 _stored = lru_cache(maxsize=64)(Density)
 
 
-def density(model: Likelihood, priors: Priors = ()) -> Density:
+def density(likelihood: Likelihood, priors: Priors = ()) -> Density:
     """The density of this likelihood, under the Jeffreys prior unless there are `priors`."""
     with without_c():
-        return _stored(model, priors)
+        return _stored(likelihood, priors)

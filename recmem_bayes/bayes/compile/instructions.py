@@ -183,9 +183,10 @@ def _coefficients(name: str) -> Floats:
         x = _ERFC_PIVOT * (1 + t) / (1 - t)
         return special.erfcx(x) * (x + _ERFC_PIVOT)
 
-    function, degree, domain = {
+    fits: dict[str, tuple[Callable, int, tuple[float, float]]] = {
         "exp": (np.exp, 10, (-0.35, 0.35)),
         "log": (lambda square: 2 * np.arctanh(np.sqrt(square)) / np.sqrt(square), 6, (0, 0.03)),
         "erfc": (of_erfc, 19, (-1, 0.81)),
-    }[name]
+    }
+    function, degree, domain = fits[name]
     return Chebyshev.interpolate(function, degree, domain).convert(kind=Polynomial).coef

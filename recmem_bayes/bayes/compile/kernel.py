@@ -55,8 +55,8 @@ class Kernel:
 
     def on_blocks(self, points: Floats, data: Floats) -> Floats:
         """The outputs, for arrays with the axes (block, element, lane)."""
-        flat = (np.ascontiguousarray(array).reshape(len(array), -1) for array in (points, data))
-        return _call_rows(self.address, *flat, self.width * self.lanes).reshape(-1, self.width, self.lanes)
+        x, y = (np.ascontiguousarray(array).reshape(len(array), -1) for array in (points, data))
+        return _call_rows(self.address, x, y, self.width * self.lanes).reshape(-1, self.width, self.lanes)
 
 
 def in_blocks(rows: np.ndarray, lanes: int) -> np.ndarray:
@@ -83,7 +83,7 @@ def _typed_call(
     return numba.void(address, point, data, out), write
 
 
-call_kernel: Callable[[int, Floats, Floats, Floats], None] = intrinsic(_typed_call)
+call_kernel: Callable[[int, Floats, Floats, Floats], None] = intrinsic(_typed_call)  # type: ignore[assignment]
 
 
 @numba.njit(nogil=True)

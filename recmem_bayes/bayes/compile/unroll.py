@@ -145,17 +145,19 @@ class _Program:
         if not adds:
             return [_Unknown(np.asarray(moved).astype(int)) for moved in _perform(node, arrays)]
         base, increment, *where = arrays
+        parts, total = [increment], base.astype(int)
         if _perform(node, [np.zeros_like(base), np.ones_like(increment), *where])[0].max() > 1:
-            raise NotImplementedError("it indexes one element twice")
-        (placed,) = _perform(node, [np.zeros_like(base), increment, *where])
-        return [
-            _Unknown(_each(functools.partial(self.arithmetic, "add"), base.astype(int), placed.astype(int)))
-        ]
+            # Positions cannot be added up, so where several go to one element they are placed one by one.
+            parts = [increment * alone.reshape(increment.shape) for alone in np.eye(increment.size)]
+        for part in parts:
+            (placed,) = _perform(node, [np.zeros_like(base), part, *where])
+            total = _each(functools.partial(self.arithmetic, "add"), total, placed.astype(int))
+        return [_Unknown(total)]
 
     def scalar(self, op: ScalarOp, *arguments: int) -> int:
         """The step that gives a scalar operation's result."""
         name, numbers = _name(op), [self.number(argument) for argument in arguments]
-        if name in ("second", "identity") or (name == "cast" and not op.o_type.dtype.startswith(("b", "i"))):
+        if name in ("second", "identity") or (name == "cast" and not _dtype(op).startswith(("b", "i"))):
             return arguments[-1]
         if name in ("add", "mul"):
             return functools.reduce(functools.partial(self.arithmetic, name), arguments)
@@ -164,7 +166,7 @@ class _Program:
         if name == "cast":
             return (
                 self.step("neq", *arguments, _ZERO)
-                if op.o_type.dtype == "bool"
+                if _dtype(op) == "bool"
                 else self.step("trunc", *arguments)
             )
         if name == "switch" and (numbers[0] is not None or arguments[1] == arguments[2]):
@@ -198,6 +200,10 @@ class _Program:
 
 def _name(op: ScalarOp) -> str:
     return type(op).__name__.lower().removeprefix("scalar")
+
+
+def _dtype(cast: ScalarOp) -> str:
+    return cast.o_type.dtype  # type: ignore[attr-defined]
 
 
 def _each(function: Callable[..., int], *arrays: np.ndarray) -> np.ndarray:

@@ -74,8 +74,9 @@ class _Scoring:
         order = np.concatenate(sets)[::-1]
         reverse = np.linalg.cholesky(precision[:, order][:, :, order]).transpose(0, 2, 1)
         factor = reverse[:, np.argsort(order)][:, :, np.argsort(order)]
-        matrix = (matrix - self._prior).reshape(len(matrix), -1)
-        return Approximation(np.hstack([pull, matrix, traits]), factor)
+        return Approximation(
+            np.hstack([pull, (matrix - self._prior).reshape(len(matrix), -1), traits]), factor
+        )
 
 
 class Approximation(NamedTuple):

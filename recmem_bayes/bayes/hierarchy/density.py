@@ -70,7 +70,7 @@ class HierarchyDensity:
         points = [stretch.points(x) for stretch in self._stretches]
         with np.errstate(all="ignore"):
             total, rows = self._of_trials(points) if self._trials else (0.0, [self._stretches[0].rows])
-            gradients = []
+            gradients = list[Floats]()
             for stretch, own, data in zip(self._stretches, points, rows, strict=True):
                 outputs = stretch.functions.density(own, data)
                 value, gradient = sum_with_gradient(outputs, stretch.common.stop - stretch.common.start)

@@ -16,12 +16,13 @@ from recmem_bayes.bayes.model.trials import MODEL_SCALE, link_of
 from recmem_bayes.bayes.model.variables import unused_name, variables
 from recmem_bayes.bayes.results.assemble import as_dataset
 from recmem_bayes.bayes.results.datatree import SAMPLE
+from recmem_bayes.core.logspace import Array
 from recmem_bayes.core.numeric import evaluate
 
 _MEMBERS = 128
 _CHUNK = 2_000_000  # numbers in one array, which then stays near the processor's cache
 # Each quantity's draws and its scale, by its label.
-_Quantities = dict[str, tuple[Floats, str]]
+_Quantities = dict[str, tuple[Array, str]]
 
 
 def describe_populations(hierarchy: Hierarchy, values: Mapping[str, Floats]) -> xr.Dataset:

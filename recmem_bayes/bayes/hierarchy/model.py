@@ -29,8 +29,9 @@ from recmem_bayes.bayes.model.coordinates import UnconstrainingMap
 from recmem_bayes.bayes.model.individual import name_parameters, observe
 from recmem_bayes.bayes.model.variables import cell_coords, unused_name
 from recmem_bayes.core.likelihood import Likelihood
+from recmem_bayes.core.logspace import Array
 
-_Vector = Sequence[TensorVariable]
+_Vector = Sequence[Array]
 
 
 class MemberFunctions(NamedTuple):
@@ -150,7 +151,7 @@ def _add_population(
 
 def _standardised(
     spreads: Sequence[_Vector], precision: Sequence[_Vector], pulls: _Vector, means: _Vector, z: _Vector
-) -> tuple[_Vector, TensorVariable]:
+) -> tuple[_Vector, Array]:
     """s and log det C of the formula above. `spreads` has the rows of L to its diagonal."""
     size = len(z)
     columns = [[row[k] for row in spreads[k:]] for k in range(size)]  # those of L, from its diagonal down
@@ -171,6 +172,6 @@ def _standardised(
     return s, sum(pt.log(row[-1]) for row in factor)
 
 
-def _dot(first: _Vector, second: _Vector) -> TensorVariable:
+def _dot(first: _Vector, second: _Vector) -> Array:
     """The sum of products, as far as the shorter goes."""
     return sum(a * b for a, b in zip(first, second, strict=False))

@@ -134,9 +134,9 @@ def _add_trials(
     both = np.stack(list(tracked("Predicting trials", predicted_counts, pieces, cores)), axis=2)
     expected, replicated = both.reshape(2, shape[0], -1, *both.shape[2:])
     cells = cell_coords(likelihood)
-    dims, coords = (*SAMPLE, "id", *cells), {"draw": np.arange(shape[1])[kept], "id": ids, **cells}
-    groups["posterior_predictive"] = xr.Dataset({name("counts"): (dims, replicated.astype(np.int32))}, coords)
-    groups["expected_data"] = xr.Dataset({name("counts"): (dims, expected)}, coords)
+    axes, ticks = (*SAMPLE, "id", *cells), {"draw": np.arange(shape[1])[kept], "id": ids, **cells}
+    groups["posterior_predictive"] = xr.Dataset({name("counts"): (axes, replicated.astype(np.int32))}, ticks)
+    groups["expected_data"] = xr.Dataset({name("counts"): (axes, expected)}, ticks)
     groups["trial_data"] = model.to_dataset(ids)
     del groups["log_likelihood"]
 

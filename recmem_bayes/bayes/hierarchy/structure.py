@@ -68,7 +68,7 @@ class Hierarchy:
 def hierarchy(
     data: Data,
     model: ModelLike,
-    priors: Mapping[str, TensorVariable | float] | None = None,
+    priors: Mapping[str, TensorVariable] | None = None,
     correlated: bool = False,
     effects: Effects | None = None,
     items: Items = False,
@@ -129,10 +129,10 @@ def _moves(coordinates: UnconstrainingMap) -> Floats:
 
 
 def _scope(likelihood: Likelihood, family: Family, moves: Floats) -> Scope:
-    acts, trees = moves[list(family.members)].any(axis=2), likelihood.layout.trees
+    acts, trees = np.abs(moves[list(family.members)]).sum(axis=2) > 0, likelihood.layout.trees
 
     def shared(labels: Sequence[str], own: Floats) -> str:
-        found = {labels[tree] for tree in np.flatnonzero(own)}
+        found = {labels[tree] for tree in np.flatnonzero(own).tolist()}
         return found.pop() if len(found) == 1 else ""
 
     conditions, blocks, levels = zip(
@@ -213,7 +213,7 @@ def _item_effects(
     if not layout.is_roc:
         raise RecmemError(f"Effects of items need old/new responses or ratings, not {layout}.")
     says_old = moves[..., layout.width // 2 :].sum(axis=2)
-    baselines, memory, spreads = [], [], []
+    baselines, memory, spreads = list[Offset](), list[str](), list[str]()
     for name, family in families.items():
         hits, false_alarms = (says_old[list(family.members)][:, layout.of(kind)].sum() for kind in (OLD, NEW))
         hits, false_alarms = (
@@ -280,9 +280,17 @@ def _trials(
         raise RecmemError(f"A model of single trials can have {_MOST_TRIALS:,} of them, not {len(item):,}.")
     order = np.lexsort((log.category, log.tree, log.person))
     covariates = np.array([slope.values for slope in regression.slopes]).reshape(-1, len(order)).T
-    places = (array[order] for array in (log.person, log.tree, log.category, item))
+    person, tree, category, item = (array[order] for array in (log.person, log.tree, log.category, item))
     return TrialModel(
-        likelihood, *places, tuple(names.tolist()), covariates[order], tuple(slopes), tuple(effects)
+        likelihood,
+        person,
+        tree,
+        category,
+        item,
+        tuple(names.tolist()),
+        covariates[order],
+        tuple(slopes),
+        tuple(effects),
     )
 
 
@@ -301,7 +309,7 @@ def _check_items(column: str, names: np.ndarray, item: Ints, person: Ints) -> No
         )
 
 
-def _with_priors(found: Hierarchy, priors: Mapping[str, TensorVariable | float] | None) -> Hierarchy:
+def _with_priors(found: Hierarchy, priors: Mapping[str, TensorVariable] | None) -> Hierarchy:
     defaults, eta = found.distributions(), ETA
     if (
         isinstance(priors, Mapping)

@@ -92,7 +92,8 @@ class TrialSum:
         total, gradient = 0.0, np.zeros(len(vector))
         for form in self._forms:
             if isinstance(form.function, Kernel):
-                total += _add_form(form.function.address, *form[1:], vector, gradient)
+                _, slots, positions, weights, trials = form
+                total += _add_form(form.function.address, slots, positions, weights, trials, vector, gradient)
             else:
                 outputs = form.outputs(vector)
                 total += outputs[:, 0].ravel()[: form.trials].sum()
@@ -133,7 +134,13 @@ def linked_people(model: TrialModel, values: Floats) -> Floats:
 
 @numba.njit(nogil=True, fastmath={"contract"})
 def _add_form(
-    address: int, slots: Ints, positions: Ints, weights: Floats, trials: int, vector: Floats, gradient: Floats
+    address: int,
+    slots: Ints,
+    positions: NDArray[np.uint32],
+    weights: Floats,
+    trials: int,
+    vector: Floats,
+    gradient: Floats,
 ) -> float:
     """One form's log-likelihood, with its gradient added to `gradient`, a block of trials at a time."""
     inputs, outputs, total = np.empty((slots[-1] + 1, LANES)), np.empty((slots[-1] + 2, LANES)), 0.0

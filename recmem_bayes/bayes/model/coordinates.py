@@ -23,7 +23,6 @@ import numpy as np
 import sympy
 
 from recmem_bayes.base.arrays import Floats
-from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.core import links
 from recmem_bayes.core.fisher import LikelihoodAt, SetGroup, set_groups
 from recmem_bayes.core.likelihood import Likelihood
@@ -31,6 +30,7 @@ from recmem_bayes.core.logspace import ARRAYS, Array, Backend
 from recmem_bayes.core.parameters import Parameter
 from recmem_bayes.core.strengths import Tails
 
+_USUAL_SPAN = 3.0  # of a rating scale's categories along the z-ROC
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -65,37 +65,30 @@ class UnconstrainingMap:
         return len(self.likelihood.free)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """The number of sets, and of criteria in each."""
-        sizes = {len(each.criteria) for each in self.likelihood.criterion_sets}
-        if len(sizes) > 1:
-            raise RecmemError(
-                f"One posterior cannot hold scales of different lengths ({self.likelihood.layout}). "
-                "Sample the people of each scale on their own."
-            )
-        return len(self.likelihood.criterion_sets), max(sizes, default=1)
-
-    @property
-    def middle(self) -> int:
-        """The position in a set of the criterion that the others are measured from."""
-        return self.shape[1] // 2
+    def set_sizes(self) -> list[int]:
+        """The number of criteria in each set."""
+        return [len(each.criteria) for each in self.likelihood.criterion_sets]
 
     @cached_property
     def labels(self) -> list[str]:
         """A name for each coordinate: its parameter's, or "c1..c2" for the gap between two criteria."""
         labels = [parameter.name for parameter in self.likelihood.shared]
         for each in self.likelihood.criterion_sets:
-            gaps = ["..".join(pair) for pair in itertools.pairwise(each.criteria)]
-            labels += [*gaps[: self.middle], each.criteria[self.middle], *gaps[self.middle :]]
+            gaps, middle = (
+                ["..".join(pair) for pair in itertools.pairwise(each.criteria)],
+                len(each.criteria) // 2,
+            )
+            labels += [*gaps[:middle], each.criteria[middle], *gaps[middle:]]
         return labels
 
     @cached_property
     def typical(self) -> Floats:
         """An ordinary person: middling probabilities, shifts near 1.3, scales of 1, spread criteria."""
-        shared = [float(self.link(parameter) == "softplus") for parameter in self.likelihood.shared]
-        criteria = np.full(self.shape, math.log(math.expm1(3 / (self.shape[1] + 1))))
-        criteria[:, self.middle] = 0
-        return np.concatenate([shared, criteria.ravel()])
+        values = [float(self.link(parameter) == "softplus") for parameter in self.likelihood.shared]
+        for size in self.set_sizes:
+            gap = math.log(math.expm1(_USUAL_SPAN / (size + 1)))
+            values += [0.0 if at == size // 2 else gap for at in range(size)]
+        return np.array(values)
 
     @cached_property
     def start(self) -> Floats:
@@ -130,21 +123,18 @@ class UnconstrainingMap:
         shared, jacobians = self.shared(x, backend)
         if not self.likelihood.criterion_sets:
             return Placed(LikelihoodAt(self.likelihood, shared, None, backend), jacobians, 0.0)
-        xp, total = backend.xp, 0.0
+        xp, total, parts, first = backend.xp, 0.0, [], len(shared)
         batch = [x.shape[axis] for axis in range(1, x.ndim)]
-        u = x[len(shared) :].reshape((*self.shape, *batch))
-        if self.shape[1] > 1:
-            spread = self._spread.reshape(self._spread.shape + (1,) * len(batch))
-            is_gap = spread[self.middle] == 0
-            gaps = backend.softplus(u)
-            total = xp.where(is_gap, u - gaps, 0).sum(axis=(0, 1))
-            u = (spread * xp.where(is_gap, gaps, u)[:, None]).sum(axis=2)
-        parts = [
-            self.criteria(group, shared, u[group.sets], backend) for group in set_groups(self.likelihood)
-        ]
-        total = total + sum(jacobian.sum(axis=(0, 1)) for _, jacobian in parts)
-        criteria = xp.concatenate([values for values, _ in parts])
-        return Placed(LikelihoodAt(self.likelihood, shared, criteria, backend), jacobians, total)
+        for group in set_groups(self.likelihood):
+            sets = len(group.trees)
+            own = x[first : first + sets * group.size].reshape((sets, group.size, *batch))
+            u, of_gaps = _positions(own, group.size, backend)
+            criteria, of_curve = self.criteria(group, shared, u, backend)
+            # Shorter sets are padded to the longest.
+            padding = [criteria[:, -1:]] * (max(self.set_sizes) - group.size)
+            parts.append(xp.concatenate([criteria, *padding], axis=1) if padding else criteria)
+            total, first = total + of_gaps + of_curve.sum(axis=(0, 1)), first + sets * group.size
+        return Placed(LikelihoodAt(self.likelihood, shared, xp.concatenate(parts), backend), jacobians, total)
 
     def values(self, x: Floats) -> dict[str, Floats]:
         """Each free parameter at coordinates `x`, whose axes here are (…, coordinate)."""
@@ -189,17 +179,10 @@ class UnconstrainingMap:
 
     def of_positions(self, u: Floats) -> tuple[Floats, Floats]:
         """The coordinates of ordered positions (set, criterion, point), and log |∂u/∂coordinates|."""
-        gaps = np.diff(u, axis=1)
+        gaps, middle = np.diff(u, axis=1), u.shape[1] // 2
         slopes = np.log(-np.expm1(-gaps))
-        x = np.insert(gaps + slopes, self.middle, u[:, self.middle], axis=1)
+        x = np.insert(gaps + slopes, middle, u[:, middle], axis=1)
         return x.reshape(-1, u.shape[-1]), slopes.sum(axis=(0, 1))
-
-    @cached_property
-    def _spread(self) -> Floats:
-        """The matrix that takes the middle position and the gaps to all positions."""
-        row, column = np.indices((self.shape[1],) * 2)
-        above, below = (self.middle < column) & (column <= row), (row <= column) & (column < self.middle)
-        return 1.0 * (column == self.middle) + above - below
 
     @cached_property
     def _lines(self) -> dict[tuple[Tails, ...], list[links.Line]]:
@@ -209,6 +192,18 @@ class UnconstrainingMap:
     @property
     def _units(self) -> Mapping[str, sympy.Expr]:
         return {} if self.plain else self.likelihood.units
+
+
+def _positions(x: Array, size: int, backend: Backend) -> tuple[Array, Array]:
+    """Ordered positions from the middle one and the gaps, (set, criterion, …), and the log Jacobian."""
+    if size == 1:
+        return x, 0.0
+    xp, middle, (row, column) = backend.xp, size // 2, np.indices((size, size))
+    above, below = (middle < column) & (column <= row), (row <= column) & (column < middle)
+    sums = (1.0 * (column == middle) + above - below).reshape((size, size) + (1,) * (x.ndim - 2))
+    is_gap, gaps = sums[middle] == 0, backend.softplus(x)
+    positions = (sums * xp.where(is_gap, gaps, x)[:, None]).sum(axis=2)
+    return positions, xp.where(is_gap, x - gaps, 0).sum(axis=(0, 1))
 
 
 def _ranged(link: str, x: Array, low: float, high: Array, backend: Backend) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 """The PyMC model: flat coordinates, their Jacobian, the Jeffreys Potential, and the counts."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -17,6 +16,7 @@ from recmem_bayes.bayes.model.variables import cell_coords, unused_name, variabl
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.fisher import LikelihoodAt
 from recmem_bayes.core.likelihood import Likelihood
+from recmem_bayes.core.logspace import Array
 
 # Of each coordinate that keeps no Jeffreys prior and was given no other. It is about the Jeffreys prior's.
 WEAK_SD = 1.5
@@ -38,7 +38,7 @@ def common_part(whole: Likelihood, data: Data) -> Estimable:
 
 
 def build(
-    model: Likelihood,
+    likelihood: Likelihood,
     counts: Ints,
     priors: Priors = (),
     ids: Iterable[str] | None = None,
@@ -48,23 +48,29 @@ def build(
 
     One that is not `smooth` declares no gradient, so that PyMC picks a sampler that needs none.
     """
-    coordinates, people = coordinates_for(model, priors), () if ids is None else ("id",)
-    axis = unused_name(model, "coordinate")
-    coords = {axis: coordinates.labels, **cell_coords(model), **({} if ids is None else {"id": list(ids)})}
+    coordinates, people = coordinates_for(likelihood, priors), () if ids is None else ("id",)
+    axis = unused_name(likelihood, "coordinate")
+    coords = {
+        axis: coordinates.labels,
+        **cell_coords(likelihood),
+        **({} if ids is None else {"id": list(ids)}),
+    }
     with pm.Model(coords=coords, model=None) as built:
-        free = pm.Flat(unused_name(model, "coordinates"), dims=(*people, axis))
+        free = pm.Flat(unused_name(likelihood, "coordinates"), dims=(*people, axis))
         x = (pt.specify_shape(free, (*counts.shape[:-2], coordinates.size)) + coordinates.start).T
         placed = coordinates.place(x if smooth else without_gradient(x), TENSORS)
         trials = observe(placed.point, counts, people)
         if priors:
-            pm.Potential(unused_name(model, "prior"), _own_prior(coordinates, x, placed, priors), dims=people)
+            pm.Potential(
+                unused_name(likelihood, "prior"), _own_prior(coordinates, x, placed, priors), dims=people
+            )
         else:
             pm.Potential("jeffreys", jeffreys(placed.point, trials), dims=people)
-            pm.Potential(unused_name(model, "jacobian"), placed.log_jacobian, dims=people)
+            pm.Potential(unused_name(likelihood, "jacobian"), placed.log_jacobian, dims=people)
     return built
 
 
-def jeffreys(point: LikelihoodAt, trials: Any) -> Any:
+def jeffreys(point: LikelihoodAt, trials: Array) -> Array:
     """The log of the unnormalised Jeffreys density."""
     return 0.5 * point.log_det(trials)
 
@@ -78,15 +84,15 @@ def name_parameters(point: LikelihoodAt, people: tuple[str, ...]) -> None:
         pm.Deterministic(variable.name, variable.gather(point.named, pt), dims=dims)
 
 
-def observe(point: LikelihoodAt, counts: Ints, people: tuple[str, ...]) -> Any:
+def observe(point: LikelihoodAt, counts: Ints, people: tuple[str, ...]) -> Array:
     """Add the parameters and the observed counts to the current model. Returns the trials, (tree, …)."""
-    model = point.likelihood
+    likelihood = point.likelihood
     name_parameters(point, people)
-    dims = (*people, *cell_coords(model))
-    responses = pm.Data(unused_name(model, "responses"), counts.astype(float), dims=dims)
+    dims = (*people, *cell_coords(likelihood))
+    responses = pm.Data(unused_name(likelihood, "responses"), counts.astype(float), dims=dims)
     trials = pt.specify_shape(responses, counts.shape).sum(axis=-1)
     pm.CustomDist(
-        unused_name(model, "counts"),
+        unused_name(likelihood, "counts"),
         pt.moveaxis(point.log_cells, (0, 1), (-2, -1)),
         trials,
         logp=_loglik,
@@ -98,12 +104,12 @@ def observe(point: LikelihoodAt, counts: Ints, people: tuple[str, ...]) -> Any:
     return trials.T
 
 
-def coordinates_for(model: Likelihood, priors: Priors) -> UnconstrainingMap:
+def coordinates_for(likelihood: Likelihood, priors: Priors) -> UnconstrainingMap:
     """The coordinates of the model that `build` makes. Its free variable is measured from their `start`."""
-    return UnconstrainingMap(model, plain=bool(priors))
+    return UnconstrainingMap(likelihood, plain=bool(priors))
 
 
-def _own_prior(coordinates: UnconstrainingMap, x: Any, placed: Placed, priors: Priors) -> Any:
+def _own_prior(coordinates: UnconstrainingMap, x: Array, placed: Placed, priors: Priors) -> Array:
     given, total = dict(priors), 0.0
     for at, name in enumerate(coordinates.likelihood.free):
         if name in given:
@@ -113,11 +119,13 @@ def _own_prior(coordinates: UnconstrainingMap, x: Any, placed: Placed, priors: P
     return total
 
 
-def _loglik(counts: Any, log_cells: Any, trials: Any) -> Any:
+def _loglik(counts: Array, log_cells: Array, trials: Array) -> Array:
     return (counts * log_cells).sum(axis=-1)
 
 
-def _respond(log_cells: Floats, trials: Floats, rng: np.random.Generator, size: Any = None) -> Floats:
+def _respond(
+    log_cells: Floats, trials: Floats, rng: np.random.Generator, size: tuple[int, ...] | None = None
+) -> Floats:
     cells = np.exp(log_cells)
     return rng.multinomial(trials.astype(np.int64), cells / cells.sum(axis=-1, keepdims=True), size).astype(
         float

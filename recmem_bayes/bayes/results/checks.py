@@ -93,15 +93,13 @@ def predictive_check(tree: Posterior) -> PredictiveCheck:
     chains = tree["posterior"].sizes["chain"]
     checks = []
     if is_hierarchical(tree) and len(rows) > 1:
-        means = (
+        means = [
             _chi_square(counts.mean(axis=-2), expected.mean(axis=1)) for counts in (observed, replicated)
-        )
+        ]
         trees = np.nonzero(cells)[0]
         covariances = _covariance_discrepancies(observed, replicated, expected, trees, data.trials[rows])
-        checks += [
-            (GROUP, _MEANS, *_compared(*means, chains)),
-            (GROUP, _COVARIANCES, *_compared(*covariances, chains)),
-        ]
+        for test, (real, replica) in ((_MEANS, means), (_COVARIANCES, list(covariances))):
+            checks.append((GROUP, test, *_compared(real, replica, chains)))
     own = (_chi_square(counts, expected).T for counts in (observed, replicated))
     checks += [
         (data.ids[row], _MEANS, *_compared(real, replica, chains))

@@ -6,6 +6,7 @@ by (E[z² | z > 1.645] − 1) / 2 = 1.7 in log-likelihood. Where they fit as wel
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -103,6 +104,6 @@ def _of_parameter(parameter: Parameter, draws: Floats, loglik: Floats) -> Iterat
     if (open_below and (open_above or math.isinf(parameter.low))) or (open_above and endless_above):
         yield PRIOR_DECIDES
     if endless_above or math.isinf(parameter.low):
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), suppress(ValueError):  # a chain that stuck has no tail to fit
             if array_stats.pareto_khat(draws, r_eff=1.0, tail="both", log_weights=False) >= _HEAVY_TAIL:
                 yield NO_MEAN

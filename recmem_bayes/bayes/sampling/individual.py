@@ -28,31 +28,34 @@ _CHEAP_DRAWS = 32_000
 _Outcome = tuple[Person, dict[str, np.ndarray]]
 
 
-def sample_people(model: Likelihood, data: Data, priors: Priors, settings: Settings, seed: int) -> Posterior:
+def sample_people(
+    likelihood: Likelihood, data: Data, priors: Priors, settings: Settings, seed: int
+) -> Posterior:
     """Everybody's posterior. Someone who cannot be sampled has missing draws, and the reason."""
-    shares = estimable_parts(model, data)
+    shares = estimable_parts(likelihood, data)
     first = next(share for share in shares if isinstance(share, Estimable))
     # A prior that is improper, or cannot be compiled, is no one person's fault.
     _prior_draws(prior_of(first, priors), seed)
     if suits_gradients(prior_of(first, priors)):
         density(first.likelihood, priors).for_sampler()
     thinning = int(np.clip(_CHEAP_DRAWS // (len(data) * settings.draws * settings.chains), 1, 8))
+    thinning = 1 if likelihood.has_integral else thinning
     each = settings._replace(cores=max(1, settings.cores // len(data)), thinning=thinning)
     pieces = [
-        (model, share, counts, priors, each, seed, row)
+        (likelihood, share, counts, priors, each, seed, row)
         for row, (share, counts) in enumerate(zip(shares, data.counts, strict=True))
     ]
-    outcomes = tracked(f"Sampling {model.model.name}", _person, pieces, settings.cores)
+    outcomes = tracked(f"Sampling {likelihood.model.name}", _person, pieces, settings.cores)
     people, stats = zip(*outcomes, strict=True)
-    groups = assemble(model, data, people)
+    groups = assemble(likelihood, data, people)
     stacked = {name: np.stack([each[name] for each in stats], axis=2) for name in STATISTICS}
     groups["sample_stats"] = statistics(stacked, (*SAMPLE, "id")).assign_coords(id=list(data.ids))
     described = "; ".join(f"{name} ~ {in_words(prior)}" for name, prior in priors)
-    return finish(model, groups, prior="own" if priors else "jeffreys", priors=described, seed=seed)
+    return finish(likelihood, groups, prior="own" if priors else "jeffreys", priors=described, seed=seed)
 
 
 def _person(
-    model: Likelihood,
+    likelihood: Likelihood,
     share: Estimable | str,
     counts: Ints,
     priors: Priors,
@@ -68,14 +71,14 @@ def _person(
     except (RecmemError, RuntimeError) as error:  # nutpie's failures are RuntimeErrors
         missing = np.full((settings.chains, settings.draws), np.nan)
         values, prior = (
-            dict.fromkeys(model.free, array) for array in (missing, np.full((1, PRIOR_DRAWS), np.nan))
+            dict.fromkeys(likelihood.free, array) for array in (missing, np.full((1, PRIOR_DRAWS), np.nan))
         )
         diagnosis, problem = (
             Diagnosis(math.nan, math.nan, math.nan),
             f"not sampled: {str(error).splitlines()[0]}",
         )
         person = Person(
-            values, prior, predicted(model, values, counts, rng), diagnosis, problem, Effort(0, 0, 0)
+            values, prior, predicted(likelihood, values, counts, rng), diagnosis, problem, Effort(0, 0, 0)
         )
         return person, dict.fromkeys(STATISTICS, missing) | {"diverging": np.zeros(missing.shape, dtype=bool)}
 

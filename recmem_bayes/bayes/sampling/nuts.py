@@ -17,6 +17,7 @@ from recmem_bayes.bayes.results.datatree import Posterior
 
 STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size")
 _ATTEMPTS, _MOST_THINNING = 4, 32
+_MOST_VALUES = 200_000_000  # in a run before it is thinned, which then takes a few gigabytes
 # Trajectories that run near the sampler's limit of 1,023 steps would make a longer run take hours.
 _HOPELESS_STEPS = 700
 # The acceptance rates to aim for, in order of caution.
@@ -87,6 +88,7 @@ def run_chains(
         if slow:
             shortfall = np.nan_to_num(3 * settings.ess_goal / found.diagnosis.ess_bulk, nan=np.inf)
             thinning = min(thinning * math.ceil(np.clip(shortfall, 2, 6)), _MOST_THINNING)
+            thinning = min(thinning, max(effort.thinning, _MOST_VALUES // points.size))
     return found
 
 

@@ -27,7 +27,7 @@ def propose_criteria(
     coordinates: UnconstrainingMap, x: Floats, trials: tuple[int, ...], rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Rows of shared coordinates `x` with criteria's appended, and the log density of those."""
-    sets, size = coordinates.shape
+    sets, size = len(coordinates.set_sizes), coordinates.set_sizes[0]
     candidates = sets + 1 if sets > 2 and size > 1 else 1
     shared = coordinates.shared(np.tile(x.T, candidates))[0]
     u, log_densities = _positions(coordinates, shared, trials, candidates * len(x), rng)
@@ -45,7 +45,7 @@ def _positions(
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     """Positions with the axes (set, criterion, point), and each set's log density."""
-    sets, size = coordinates.shape
+    sets, size = len(coordinates.set_sizes), coordinates.set_sizes[0]
     if size == 1:
         along, log_densities = rng.random((sets, 1, count)), np.zeros((sets, count))
     else:
@@ -75,10 +75,12 @@ def _choose(
     Each is weighed by its own block of det I. That density over the candidates' mean weight then stands
     in for the proposal's, which leaves every importance weight unbiased.
     """
-    model = coordinates.likelihood
-    placed = [coordinates.criteria(group, shared, u[group.sets]) for group in set_groups(model)]
+    likelihood = coordinates.likelihood
+    placed = [coordinates.criteria(group, shared, u[group.sets]) for group in set_groups(likelihood)]
     criteria, log_slopes = (np.concatenate(parts) for parts in zip(*placed, strict=True))
-    blocks = LikelihoodAt(model, shared, criteria).log_det_of_scales(np.array(trials, dtype=float)[:, None])
+    blocks = LikelihoodAt(likelihood, shared, criteria).log_det_of_scales(
+        np.array(trials, dtype=float)[:, None]
+    )
     own = (blocks / 2 + log_slopes.sum(axis=1)).reshape(len(u), candidates, -1)
     log_weights = np.nan_to_num(own - log_densities.reshape(own.shape), nan=NEVER, posinf=NEVER, neginf=NEVER)
     kept = (log_weights + rng.gumbel(size=own.shape)).argmax(axis=1, keepdims=True)
@@ -95,7 +97,7 @@ def _locate(
     Each halving shares out an interval's probability by the lengths of its halves. The density is the
     product of those shares, so it is exact however roughly the lengths are measured.
     """
-    bias, one_level = coordinates.likelihood.bias, coordinates.shape[1] == 1
+    bias, one_level = coordinates.likelihood.bias, group.size == 1
     assert bias is not None
 
     def curve(v: Floats) -> Floats:

@@ -68,9 +68,8 @@ def prior_of(share: Estimable, priors: Priors = ()) -> "Prior":
         raise RecmemError(share.likelihood.imprecision)
     common = math.gcd(*share.design.trials)
     trials = tuple(count // common for count in share.design.trials)
-    return _stored(
-        density(share.likelihood, priors), trials, not priors and bool(share.likelihood.criterion_sets)
-    )
+    own = density(share.likelihood, priors)
+    return _stored(own, trials, not priors and len(set(own.coordinates.set_sizes)) == 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +78,7 @@ class Prior:
 
     Attributes:
         places: Whether criteria are proposed along the curve, leaving the mixture only the rest.
+            That takes sets of one size.
     """
 
     density: Density
