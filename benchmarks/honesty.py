@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 from common import BROEDER, CACHE, SIX, TEN, even, rb, run_parts, show
 
-from recmem_bayes.engine.families import Family, family_penalties
 from recmem_bayes.engine.identify import identified_program
-from recmem_bayes.engine.maximum import Effort, climb, maximise
+from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.engine.samplers import Mixture
+from recmem_bayes.engine.search import Effort, explore
+from recmem_bayes.studies.complexity import costs
 
 SEEDS = int(os.environ.get("SEEDS", 25))
 SE = 0.03
@@ -122,21 +123,21 @@ def fia():
 
 
 def shared():
-    member = rb.Design.binary([9, 10], [10, 9])
-    anchor = rb.Design.binary([11, 12], [11, 10])
-    rows = []
-    for name in TEN[:-1]:
-        family, model = Family(anchor, (anchor, member)), rb.get_model(name)
-        runs = [
-            family_penalties("nml", model, family, SE, seed, None, "mixture")[member] for seed in range(SEEDS)
-        ]
-        rows.append({"model": name} | judged(runs, rb.nml(name, member, method="exact").value))
-    member, anchor, model = rb.Design.ratings(6, 90, 95), rb.Design.ratings(6, 100, 100), "2htm_rating"
-    family, truth = Family(anchor, (anchor, member)), rb.nml(model, member, 0.007, method="saturated")
-    runs = [
-        family_penalties("nml", rb.get_model(model), family, SE, seed, None)[member] for seed in range(SEEDS)
+    def runs(name, anchor, member):
+        tables = (
+            costs([rb.get_model(name)], [anchor, member], SE, 0.1, seed, None, "mixture")
+            for seed in range(SEEDS)
+        )
+        return [table[member][name].nml for table in tables]
+
+    member, anchor = rb.Design.binary([9, 10], [10, 9]), rb.Design.binary([11, 12], [11, 10])
+    rows = [
+        {"model": name} | judged(runs(name, anchor, member), rb.nml(name, member, method="exact").value)
+        for name in TEN[:-1]
     ]
-    rows.append({"model": model} | judged(runs, truth.value, truth.se))
+    member, anchor, name = rb.Design.ratings(6, 90, 95), rb.Design.ratings(6, 100, 100), "2htm_rating"
+    truth = rb.nml(name, member, 0.007, method="saturated")
+    rows.append({"model": name} | judged(runs(name, anchor, member), truth.value, truth.se))
     report("A design that shares a near one's draws, against enumeration or the saturated sampler", rows)
 
 
@@ -152,7 +153,7 @@ def misses():
         for name in models:
             compiled = identified_program(name, design)
             drawn = Mixture.of(compiled, design.trials, 0).draw(1024, random)
-            many = climb(compiled, drawn.counts, Effort(20, 0.05, math.inf, 1e-7)).loglik
+            many = explore(compiled, drawn.counts, Effort(20, 0.05, math.inf, 1e-7)).loglik
             gain = (
                 np.max([many, maximise([compiled], drawn.counts)[0].loglik, drawn.loglik], axis=0)
                 - drawn.loglik

@@ -1,20 +1,19 @@
-"""Speed against the peers and the targets: python benchmarks/speed.py [PART …]
+"""Speed against the peers: python benchmarks/speed.py [PART …]
 
-Ratios are of CPU time on one core, both sides measured in this run. Budgets are wall time on all cores.
+Ratios are of CPU time on one core, both sides measured in this run.
 """
 
 import math
-import subprocess
-import sys
 import time
 from functools import partial
 
 import numpy as np
 import peers
-from common import BROEDER, CACHE, SIX, TEN, data_file, even, forget_penalties, rb, run_parts, show, timed
+from common import BROEDER, SIX, TEN, data_file, even, rb, run_parts, show, timed
 
 from recmem_bayes.engine.identify import identified_program
-from recmem_bayes.engine.samplers import Mixture
+from recmem_bayes.engine.samplers import Mixture, Saturated
+from recmem_bayes.engine.search import saturated_loglik
 
 cpu_timed = partial(timed, clock=time.process_time, jobs=1)
 THRESHOLD = TEN[:4]
@@ -122,9 +121,6 @@ def trees():
 def saturated():
     """The saturated sampler's weight is w = H·f̂/h. Its mean square, Σ f̂·w, is measured on the mixture's
     draws, since its own draws would need days to meet the weights that make up that sum."""
-    from recmem_bayes.engine.maximum import saturated_loglik
-    from recmem_bayes.engine.samplers import Saturated
-
     design, rows = even(5, 384), []
     for name in TEN:
         ours, spent = cpu_timed(rb.nml, name, design)
@@ -140,39 +136,5 @@ def saturated():
     show("NML at K = 5, 384 trials per cell, against the saturated sampler. Target: 300 ×", rows)
 
 
-def command(*arguments):
-    start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "recmem_bayes", *map(str, arguments)], check=True, capture_output=True
-    )
-    return time.perf_counter() - start
-
-
-def budgets():
-    def note(work, target, seconds):
-        print(f"{seconds:7.1f} s  (target {target:g})  {work}", flush=True)
-
-    for label, design, target in (
-        ("broeder's design", BROEDER, 10),
-        ("K = 5, 1,000 per cell", even(5, 1000), 60),
-    ):
-        note(
-            f"Ten NML penalties, {label}",
-            target,
-            timed(lambda d: [rb.nml(name, d) for name in TEN], design)[1],
-        )
-    note("recmem --help", 0.5, command("--help"))
-    forget_penalties()
-    (CACHE / "kernels").rename(CACHE / "set aside")
-    note("recmem compare broeder.csv, very first run", 60, command("compare", data_file("broeder.csv")))
-    note("The same again", 3, command("compare", data_file("broeder.csv")))
-    forget_penalties()
-    note(
-        "recmem compare roc6.csv, six models",
-        300,
-        command("compare", data_file("roc6.csv"), "--models", ",".join(SIX)),
-    )
-
-
 if __name__ == "__main__":
-    run_parts({"fits": fits, "fia": fia, "trees": trees, "saturated": saturated, "budgets": budgets})
+    run_parts({"fits": fits, "fia": fia, "trees": trees, "saturated": saturated})

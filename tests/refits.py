@@ -44,7 +44,7 @@ def grid_faults(fit, points):
 
 
 def end_faults(fit, row):
-    """Where a value just inside an end of one person's intervals fits too badly, or one just outside too well."""
+    """Where a value just inside an end of a person's interval fits badly, or one just outside fits well."""
     faults = []
     for index, parameter in enumerate(fit.likelihood.shared):
         low, high = np.clip(fit.limits[row, index], -_FAR, _FAR)
@@ -52,7 +52,7 @@ def end_faults(fit, row):
         for inside, outside in ((low + step, low - step), (high - step, high + step)):
             if (more := rise(fit, parameter.name, inside, [row])[0]) > CRITICAL + SLACK:
                 faults.append(("too wide", fit.data.ids[row], parameter.name, inside, more))
-            if parameter.low < outside < min(parameter.high, _FAR):
-                if (more := rise(fit, parameter.name, outside, [row])[0]) < CRITICAL - SLACK:
-                    faults.append(("too narrow", fit.data.ids[row], parameter.name, outside, more))
+            possible = parameter.low < outside < min(parameter.high, _FAR)
+            if possible and (more := rise(fit, parameter.name, outside, [row])[0]) < CRITICAL - SLACK:
+                faults.append(("too narrow", fit.data.ids[row], parameter.name, outside, more))
     return faults

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import platformdirs
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.base.files import replacing
 
-Entry = dict[str, NDArray[Any]]
+Entry = dict[str, NDArray]
 _CHECKSUM_BYTES = 32
 
 

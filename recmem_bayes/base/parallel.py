@@ -109,7 +109,7 @@ def cluster(scheduler: Scheduler) -> Iterator[None]:
                 ) from error
             except (OSError, ValueError) as error:
                 raise RecmemError(f"Cannot reach the Dask scheduler at {scheduler}: {error}") from error
-        if scheduler is not None:
+        if not isinstance(scheduler, str | None):
             stack.callback(_client.reset, _client.set(scheduler))
         yield
 

@@ -26,7 +26,7 @@ from recmem_bayes.engine.identify import why_unidentified
 from recmem_bayes.engine.intervals import profile_limits
 from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.engine.program import Program, program
-from recmem_bayes.engine.search import saturated_loglik
+from recmem_bayes.engine.search import Maxima, saturated_loglik
 from recmem_bayes.engine.summary import INFINITE_REMARK, group_table
 
 AT_BOUND, UNIDENTIFIED, UNCONVERGED = "at a bound", "not identified by these data", "did not converge"
@@ -355,7 +355,7 @@ def _bootstrap(result: Fit, person: int, with_limits: bool) -> tuple[Floats, Flo
     random = compiled.stream(settings["seed"], _BOOTSTRAP_STREAM, person)
     observed = result.data.counts[person]
     counts = draw_counts(fitted.probabilities[person], observed.sum(axis=1), random, settings["samples"])
-    maxima = refit(compiled, counts, fitted.x[person], fitted.bias[person])
+    maxima = refit(compiled, counts, Maxima._make(array[[person]] for array in fitted.maxima))
     g2 = 2 * (saturated_loglik(observed[None]) - fitted.loglik[person])
     p, se = tail_share(g2, 2 * (saturated_loglik(counts) - maxima.loglik)[None])
     if not with_limits:

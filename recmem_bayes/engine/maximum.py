@@ -95,7 +95,7 @@ def _look_again(search: Search, poor: Bools) -> None:
     far = np.zeros_like(poor)
     if len(endless) > 1 and endless.any():
         shared, counts = search.x[:, n:], search.counts[:, compiled.likelihood.layout.cells.ravel()]
-        far = ((shared < _FAR_LOW) & endless[:, 0] | (shared > _FAR_HIGH) & endless[:, 1]).any(axis=1)
+        far |= ((shared < _FAR_LOW) & endless[:, 0] | (shared > _FAR_HIGH) & endless[:, 1]).any(axis=1)
         sparse = (counts == 0).any(axis=1) & ~poor & ~search.perfect
         if sparse.any() and n and not compiled.in_scale.any():
             Explorer(search, _ON_FACES, np.flatnonzero(sparse)).run()

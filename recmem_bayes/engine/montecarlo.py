@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from recmem_bayes.base.arrays import Floats, Ints
-from recmem_bayes.base.parallel import progress, spread
+from recmem_bayes.base.parallel import spread
+from recmem_bayes.base.progress import progress
 
 REPLICATES = 24  # the fewest from which an error is taken
 MAX_PARETO_K = 0.7  # Vehtari et al. (2024): above this, importance sampling converges too slowly to trust

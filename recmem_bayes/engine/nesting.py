@@ -7,8 +7,9 @@ from recmem_bayes.core.catalog import get_model
 from recmem_bayes.core.model import Model
 from recmem_bayes.engine.estimators import ENGINE_VERSION
 from recmem_bayes.engine.identify import typical_points
-from recmem_bayes.engine.maximum import maximise, saturated_loglik
+from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.engine.program import Program
+from recmem_bayes.engine.search import saturated_loglik
 
 _TRIALS = 1e5
 

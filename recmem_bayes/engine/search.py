@@ -239,9 +239,8 @@ class Explorer:
             width = max(min(_WIDEST_ROUND * made, limit - made), 0)
             fresh = self.take(np.repeat(going[imperfect[going]], width))
             made, from_table = made + width, len(fresh[0])
-            which, x, bias = map(
-                np.concatenate, zip(fresh, (which[flat], moved, summits.bias[flat]), strict=True)
-            )
+            which = np.concatenate([fresh[0], which[flat]])
+            x, bias = np.vstack([fresh[1], moved]), np.vstack([fresh[2], summits.bias[flat]])
 
 
 def explore(compiled: Program, counts: ArrayLike, effort: Effort) -> Maxima:

@@ -12,9 +12,8 @@ from recmem_bayes.base.parallel import Scheduler, cluster
 from recmem_bayes.base.result import Result
 from recmem_bayes.core.catalog import get_models
 from recmem_bayes.core.data import Data, check_data
-from recmem_bayes.engine.bootstrap import draw_counts, tail_share
+from recmem_bayes.engine.bootstrap import draw_counts, refit, tail_share
 from recmem_bayes.engine.fit import BOOTSTRAP_SAMPLES, fit_all, program_for
-from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.studies.candidates import Models
 from recmem_bayes.studies.recover import overall_rate
 from recmem_bayes.studies.resumable import resumable
@@ -105,10 +104,11 @@ def mimicry(
             counts + (trials == 0)[:, None] * programs[0].likelihood.layout.cells, trials, random, size
         )
         differences = []
-        for compiled, found in zip(programs, maximise(programs, resampled), strict=True):
-            one, two = maximise(
-                programs, draw_counts(compiled.at(found.x, found.bias).probabilities, trials, random)
-            )
+        for generator in programs:
+            source = refit(generator, resampled)
+            simulated = draw_counts(generator.at(source.x, source.bias).probabilities, trials, random)
+            # Both models get the same search, so that neither is favoured on its own data.
+            one, two = (refit(each, simulated) for each in programs)
             differences.append(2 * (one.loglik - two.loglik))
         return {"differences": np.array(differences)}
 

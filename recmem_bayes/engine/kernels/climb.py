@@ -7,8 +7,6 @@ matrix. Each lane makes one climb at a time, and takes the next start as soon as
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.engine.kernels.geometry import locate
 from recmem_bayes.engine.kernels.jit import entry, inner
@@ -30,7 +28,7 @@ from recmem_bayes.engine.kernels.lanes import (
 )
 from recmem_bayes.engine.kernels.linear import Box, best_step, multiply
 from recmem_bayes.engine.kernels.objective import accumulate, add_barrier, add_spring, merge_tied, tie_unused
-from recmem_bayes.engine.kernels.state import EDGE, Chart, Code, Point, copy_where, load, store
+from recmem_bayes.engine.kernels.state import EDGE, Chart, Code, Point, copy_where, load, store, variable
 
 _MAX_STEPS = 300
 _FIRST_RADIUS, _MAX_RADIUS = 0.25, 0.5
@@ -290,7 +288,7 @@ def climb(
 ) -> None:
     """Climb from each of `starts`, and fill in `summits`."""
     point, climber, box = in_lanes(space[0]), in_lanes(space[1]), in_lanes(space[2])
-    status, notes, taken = climber.status, climber.notes, np.int64(0)
+    status, notes, taken = climber.status, climber.notes, variable(0)
     status[_START], status[_FINISHED] = _IDLE, 1.0
     gain, radius, learning = lanes(0.0), lanes(0.0), lanes(0.0) > 0
     while True:

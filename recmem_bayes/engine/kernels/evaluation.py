@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from recmem_bayes.base.arrays import Floats
 from recmem_bayes.engine.kernels.functions import log
 from recmem_bayes.engine.kernels.geometry import locate
@@ -11,7 +9,7 @@ from recmem_bayes.engine.kernels.jit import entry
 from recmem_bayes.engine.kernels.lanes import LANES, in_lanes, lanes, where
 from recmem_bayes.engine.kernels.linear import log_volume
 from recmem_bayes.engine.kernels.objective import accumulate, merge_tied, tie_unused
-from recmem_bayes.engine.kernels.state import Chart, Code, Point, load, store
+from recmem_bayes.engine.kernels.state import Chart, Code, Point, load, store, variable
 
 LOG_VOLUME, LOGLIK, LOG_JACOBIAN = range(TOTALS := 3)  # the columns of `Tables.totals`
 
@@ -72,7 +70,7 @@ def evaluate_points(
         locate(code, point, request.chart, lanes(0.0) > 0)
         totals = point.totals
         if tables.totals.shape[1]:
-            totals[LOGLIK] = accumulate(code, point, np.bool_(False))
+            totals[LOGLIK] = accumulate(code, point, observed=variable(0) > 0)
             # The log-likelihood is carried from the positions reached to those that were asked for.
             for j in range(len(point.bias)):
                 miss = point.ridge[j] - point.x[j]

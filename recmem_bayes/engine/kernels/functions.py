@@ -24,7 +24,8 @@ _PIVOT = 5.0  # the z that maps to the middle of the Mills ratio's polynomial
 
 def _interpolated(function: Callable[[Floats], Floats], degree: int) -> tuple[float, ...]:
     """The coefficients, highest first, of the polynomial through Chebyshev's points on [−1, 1]."""
-    return tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(function, degree))[::-1].tolist())
+    series = chebyshev.chebinterpolate(function, degree)  # type: ignore[type-var, arg-type]
+    return tuple(chebyshev.cheb2poly(series)[::-1].tolist())
 
 
 def _scaled_tail(t: Floats) -> Floats:

@@ -17,13 +17,11 @@ likelihood's crease then lies along an axis, and a climb can follow it.
 
 import math
 
-import numpy as np
-
 from recmem_bayes.engine.kernels.functions import log, sine
 from recmem_bayes.engine.kernels.jit import inner
 from recmem_bayes.engine.kernels.lanes import Lanes, Mask, any_of, lanes, least, most, sqrt, where
 from recmem_bayes.engine.kernels.machine import run
-from recmem_bayes.engine.kernels.state import EDGE, FAR, NONE, TINY, Chart, Code, Point, SetRow
+from recmem_bayes.engine.kernels.state import EDGE, FAR, NONE, TINY, Chart, Code, Point, SetRow, variable
 
 _ROUNDING = 1e-17  # of a rate: no difference between two rates counts as less
 _NEAR = 0.02  # a criterion misses its position by at most this share of the way to an end or a neighbour
@@ -257,7 +255,7 @@ def locate(code: Code, point: Point, chart: Chart, from_rates: Mask) -> None:
         if chart.sqrt_warp:
             root = sine(0.5 * math.pi * point.x[n + k])
             registers[k] = least(most(root * root, EDGE), 1 - EDGE)
-    run(code.tape, np.int64(0), code.opening, registers)
+    run(code.tape, variable(0), code.opening, registers)
     for cell in range(len(probabilities)):
         written = code.cells[cell].written
         probabilities[cell] = lanes(0.0) if written == NONE else most(registers[code.lists[written]], 0.0)

@@ -18,13 +18,13 @@ from typing import ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.base import BaseContext
 from numba.core.codegen import Codegen, JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
+from numba.core.cpu import CPUContext
 from numba.core.dispatcher import Dispatcher
 
 from recmem_bayes.base.cache import cache_folder, digest, load, save, source_digest
-from recmem_bayes.base.parallel import progress
+from recmem_bayes.base.progress import progress
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -90,7 +90,7 @@ def entry(function: Callable[Arguments, Returned]) -> Callable[Arguments, Return
     """Compile a function that Python calls, and keep its code in the cache folder if that can be done."""
     compiled = _compile()(function)
     if HAS_PRIVATE_PARTS:
-        compiled._cache = _CheckedCache(function.__name__)
+        compiled._cache = _CheckedCache(function.__name__)  # type: ignore[attr-defined]
     else:
         _use_public_cache(compiled)
 
@@ -122,7 +122,7 @@ class _CheckedCache:
     def _path(self, signature: object, codegen: Codegen) -> Path:
         return self.cache_path / digest(self._name, str(signature), _VERSION, codegen.magic_tuple())  # type: ignore[attr-defined]
 
-    def load_overload(self, signature: object, context: BaseContext) -> CompileResult | None:
+    def load_overload(self, signature: object, context: CPUContext) -> CompileResult | None:
         with suppress(Exception):
             context.refresh()
             if found := load(self._path(signature, context.codegen())):

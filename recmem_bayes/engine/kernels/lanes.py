@@ -11,7 +11,7 @@ import inspect
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar, cast
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
@@ -25,11 +25,13 @@ from recmem_bayes.base.arrays import Bools, Floats
 
 LANES = 8  # two of AVX2's registers, whose instructions can overlap; more would leave more lanes idle
 # To a type checker, these are NumPy arrays whose last axis is the lanes.
-Lanes = LaneArray = Floats
-Mask = Bools
+Lanes: TypeAlias = Floats
+LaneArray: TypeAlias = Floats
+Mask: TypeAlias = Bools
 T = TypeVar("T")
-Builder = ir.IRBuilder
-Lowering = Callable[[BaseContext, Builder, Signature, Sequence[ir.Value]], ir.Value]
+Function = TypeVar("Function", bound=Callable[..., object])
+Builder: TypeAlias = ir.IRBuilder
+Lowering: TypeAlias = Callable[[BaseContext, Builder, Signature, Sequence[ir.Value]], ir.Value]
 
 _DOUBLE, _INDEX = ir.DoubleType(), ir.IntType(64)
 _DOUBLES, _INTEGERS, _BITS = (ir.VectorType(kind, LANES) for kind in (_DOUBLE, _INDEX, ir.IntType(1)))
@@ -92,12 +94,14 @@ def _llvm(name: str) -> Callable[[Builder, ir.Value], ir.Value]:
     return emit
 
 
-def _unary(function: object, kind: types.Type, emit: Callable[..., ir.Value]) -> None:
+def _unary(function: Callable[..., object], kind: types.Type, emit: Callable[..., ir.Value]) -> None:
     type_callable(function)(lambda _: lambda a: kind if a == kind else None)
     lower_builtin(function, kind)(_lowering(emit))
 
 
-def _binary(function: object, kind: types.Type, result: types.Type, emit: Callable[..., ir.Value]) -> None:
+def _binary(
+    function: Callable[..., object], kind: types.Type, result: types.Type, emit: Callable[..., ir.Value]
+) -> None:
     type_callable(function)(lambda _: lambda a, b: result if kind in (a, b) else None)
     for pair in ((kind, kind), (kind, types.Number), (types.Number, kind)):
         lower_builtin(function, *pair)(_lowering(emit))
@@ -135,9 +139,10 @@ def _address(
     """Where `array[index]` or `array[row, column]` lies."""
     array, index, kind = values[0], values[1], signature.args[1]
     length, columns = (builder.extract_value(array, field) for field in (_LENGTH, _COLUMNS))
-    if isinstance(kind, types.BaseTuple):
+    if isinstance(kind, types.Tuple | types.UniTuple):
         row, column = (
-            context.cast(builder, builder.extract_value(index, at), kind[at], types.int64) for at in (0, 1)
+            context.cast(builder, builder.extract_value(index, at), kind.types[at], types.int64)
+            for at in (0, 1)
         )
         if context.enable_boundscheck:
             cgutils.do_boundscheck(context, builder, column, columns)
@@ -172,10 +177,10 @@ lower_builtin(operator.setitem, _ARRAY, types.Any, types.Any)(_set)
 lower_builtin(len, _ARRAY)(_lowering(lambda builder, array: builder.extract_value(array, _LENGTH)))
 
 
-def _primitive(result: types.Type, lower: Lowering) -> Callable[[T], T]:
+def _primitive(result: types.Type, lower: Lowering) -> Callable[[Function], Function]:
     """Make a function that has no body stand for the instructions that `lower` emits."""
 
-    def declare(function: T) -> T:
+    def declare(function: Function) -> Function:
         typer = partial(lambda *kinds: result)
         typer.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
         type_callable(function)(lambda _: typer)
@@ -296,12 +301,12 @@ def section(array: LaneArray, start: int, length: int) -> LaneArray:
 
 
 @intrinsic
-def _in_lanes(_: object, arrays: types.BaseNamedTuple) -> tuple[Signature, Lowering]:
+def _in_lanes(_: object, arrays: types.NamedUniTuple) -> tuple[Signature, Lowering]:
     result = types.NamedUniTuple(_ARRAY, len(arrays), arrays.instance_class)
 
     def lower(context: BaseContext, builder: Builder, _: Signature, values: Sequence[ir.Value]) -> ir.Value:
         views = []
-        for at, kind in enumerate(arrays):
+        for at, kind in enumerate(arrays.types):
             array = context.make_array(kind)(context, builder, builder.extract_value(values[0], at))
             rows, columns = cgutils.unpack_tuple(builder, array.shape)[:2]
             data = builder.bitcast(array.data, _DOUBLES.as_pointer())

@@ -8,7 +8,7 @@ import numpy as np
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.engine.kernels.jit import entry, inner
 from recmem_bayes.engine.kernels.lanes import LANES, LaneArray, in_lanes, lanes, most
-from recmem_bayes.engine.kernels.state import NONE, Code, load, store
+from recmem_bayes.engine.kernels.state import NONE, Code, load, store, variable
 
 
 class StartTable(NamedTuple):
@@ -144,7 +144,7 @@ def take_starts(
         _close_near(table.coordinates, scoring.scores[visited[0][index]], visited[1][index], radius)
     for index in range(len(rows)):
         row = rows[index]
-        scores, best, peak = scoring.scores[row], np.int64(NONE), floor[row]
+        scores, best, peak = scoring.scores[row], variable(NONE), floor[row]
         for candidate in range(len(scores)):
             if scores[candidate] > peak:
                 best, peak = candidate, scores[candidate]

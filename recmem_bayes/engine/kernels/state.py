@@ -1,6 +1,7 @@
 """The arrays that kernels read and write. Below, n criteria and m shared parameters make P = n + m."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,9 @@ FAR = 1e30  # the bias coordinate that stands for infinity
 TINY = 1e-290  # the least probability, so that its inverse times a count is finite
 NONE = -1  # in a table: there is no such tree, criterion or register
 
-Table = NDArray[np.void]  # an array whose rows have the fields of one of the classes below
+# Numba compiles a function anew for each constant that it is called with, unless that is made a variable.
+variable = cast(Callable[[int], int], np.int64)
+Table: TypeAlias = NDArray[np.void]  # an array whose rows have the fields of one of the classes below
 
 
 class Instruction(NamedTuple):
