@@ -7,8 +7,8 @@ has far less variance than either. The two errors together stay within the one t
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cache, partial
-from typing import NamedTuple
+from functools import partial
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import special
@@ -24,6 +24,23 @@ _LOST_SHARE, _LOST_TRIALS = 0.15, 2  # a member may lack this much of each of it
 _ANCHOR_SHARE = 0.9  # of the standard error
 _RUNS, _NML_RUN, _FIA_RUN = 8, 32, 128  # replicates in a piece, and the draws in one
 _SHIFT_STREAM = 4
+T = TypeVar("T")
+
+
+class _Once(Generic[T]):
+    """A function that remembers its results. Unlike `functools.cache`, it can be sent to a cluster."""
+
+    def __init__(self, function: Callable[..., T]) -> None:
+        self._function = function
+        self._results: dict[tuple[int, ...], T] = {}
+
+    def __call__(self, *arguments: int) -> T:
+        if arguments not in self._results:
+            self._results[arguments] = self._function(*arguments)
+        return self._results[arguments]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Once, (self._function,)
 
 
 class Family(NamedTuple):
@@ -72,10 +89,10 @@ def family_estimates(task: Task, members: tuple[Trials, ...], jobs: int | None) 
 def _fia_pieces(task: Task) -> Callable[[Trials, int], Piece]:
     """The ratio of the integrands, with the information of all trials in place of one's."""
     compiled = task.program
-    proposal = cache(
+    proposal = _Once(
         lambda: fitted_proposal(compiled, np.array(task.trials, dtype=float), 0.0, task.own_seed)
     )
-    draws = cache(
+    draws = _Once(
         lambda index: proposal().draw(_FIA_RUN, compiled.stream(task.own_seed, _SHIFT_STREAM, index), _RUNS)
     )
 
@@ -98,9 +115,9 @@ def _nml_pieces(task: Task) -> Callable[[Trials, int], Piece]:
     With ρ the fit to the kept trials, that is nearly constant, and never above 1.
     """
     compiled, size = task.program, _RUNS * _NML_RUN
-    sampler = cache(lambda: Mixture.of(compiled, task.trials, task.own_seed))
+    sampler = _Once(lambda: Mixture.of(compiled, task.trials, task.own_seed))
 
-    @cache
+    @_Once
     def draws(index: int) -> tuple[Draws, Floats]:
         """Data sets resampled to equal weights within a replicate, and the log of that weight."""
         random = compiled.stream(task.own_seed, _SHIFT_STREAM, index)

@@ -140,13 +140,17 @@ class Program:
         """The tree of each split."""
         return self.code.cells["tree"][self.code.lists[self.code.splits["cells"]]]
 
+    @cached_property
+    def _registers(self) -> bytes:
+        return self.constants.tobytes()
+
     def stream(self, seed: int, *path: int) -> np.random.Generator:
         """A random stream of this likelihood's own, so that two models' errors are independent."""
         return stream(seed, int(self.likelihood.key[:8], 16), *path)
 
     def point(self, metric: Metric | None = None) -> Point:
         """This thread's working space, ready for positions in a `metric`."""
-        point = _point(self, threading.get_ident())
+        point = _point(self, self._registers, threading.get_ident())
         if metric is None:
             point.split_weights[:] = 1.0
         else:  # a tree without trials still needs a weight, in case it is alone in its set
@@ -270,5 +274,6 @@ def as_rows(values: ArrayLike | None, columns: int) -> Floats:
 
 
 @lru_cache(maxsize=256)
-def _point(compiled: Program, thread: int) -> Point:
+def _point(compiled: Program, registers: bytes, thread: int) -> Point:
+    """Equal programs share one only if their `registers` start out equal, as their order follows names."""
     return new_point(compiled.code, compiled.constants)

@@ -112,3 +112,15 @@ def test_without_numbas_private_parts_its_public_cache_serves(monkeypatch, tmp_p
 
 def twice(x):
     return 2 * x
+
+
+def test_models_that_differ_only_in_their_names_do_not_mix_up_their_registers():
+    data, fits = rb.Data.ratings([5, 9, 12, 20, 30], [25, 20, 9, 12, 4]), []
+    for first, second in (("a", "z"), ("z", "a")):
+        hit, shared = (
+            f"Phi((0.3 * {first} + 0.2 - c) / (0.7 + 1.1 * {second}))",
+            {first: [0, 9], second: [0, 2]},
+        )
+        keys = {"false_alarm": "Phi(-c)", "bias": {"c": [-np.inf, np.inf]}}
+        fits.append(rb.fit(data, rb.Model.define("m", title="m", hit=hit, shared=shared, **keys)).g2[0])
+    assert fits == pytest.approx([rb.fit(data, "uvsdt").g2[0]] * 2, abs=1e-5)
