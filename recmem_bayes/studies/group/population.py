@@ -22,7 +22,7 @@ LOG_VARIANCE_SD = 1.5
 SAME_KIND_CORRELATION = 0.75
 SAME_KIND_SD = 0.75
 # Other correlations are shrunk towards 0. Entries of the log covariance are close to Fisher's z.
-CORRELATION_SD = 0.45
+CORRELATION_SD = 0.3
 
 
 class Moments(NamedTuple):
