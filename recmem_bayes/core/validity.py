@@ -11,6 +11,7 @@ import numpy as np
 import sympy
 
 from recmem_bayes.base.arrays import Bools, Floats
+from recmem_bayes.base.errors import RecmemError
 from recmem_bayes.core.integral import Quadrature
 from recmem_bayes.core.logspace import Backend, Evaluator
 from recmem_bayes.core.model import SIZE, Cells, Curve, Model, Scales, Trees
@@ -26,6 +27,7 @@ _USUAL_SIZE = 6.0
 # The check of precision: so many sets of values, with the bias at these distances from each end of its range.
 _PRECISE_POINTS = 6
 _FROM_END = (0.3, 0.1, 0.05, 0.03, 1e-3, 1e-6, 1e-9, 1e-12)
+_SMALLEST_DOUBLE = 1e-300
 _FAR = 1e30  # where the kernels take an endless range to end
 _SMALLEST_TAIL, _TAIL_ERROR, _DIGITS = 1e-22, 1e-3, 90
 _PRECISE = Backend(
@@ -100,6 +102,28 @@ def imprecision(model: Model) -> str:
                     "with Phi or logistic, and without subtracting terms that become equal."
                 )
     return ""
+
+
+def require_in_reach(model: Model) -> None:
+    """Refuse a model if part of its ROC lies closer to an end of the bias's range than a double can.
+
+    The engine never forms the bias parameter itself, so this matters only to the Jeffreys prior's tails.
+    """
+    if not (curve := model.curve):
+        return
+    values = _test_values(model)
+    for end, other in (curve.bounds, curve.bounds[::-1]):
+        if math.isfinite(end):
+            nearest = np.nextafter(end, other) if end else math.copysign(_SMALLEST_DOUBLE, other)
+            at_end = values | {curve.bias: np.array([[end, nearest]])}
+            if any((abs(np.diff(_on_grid(rate, at_end))) > _TAIL_ERROR).any() for rate in curve.rates):
+                raise RecmemError(
+                    f"The whole Jeffreys prior of {model.name} cannot be computed: part of its ROC lies "
+                    "closer to "
+                    f"{curve.bias} = {end:g} than double precision can tell. Give the model an unbounded "
+                    "criterion, "
+                    "as gumbel_sdt has. Its fits, FIA, NML and posteriors are not affected."
+                )
 
 
 class _Backwards(Evaluator):

@@ -12,7 +12,7 @@ import recmem_bayes as rb
 from recmem_bayes.core.layout import Layout
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.predictions import probabilities
-from recmem_bayes.core.validity import imprecision
+from recmem_bayes.core.validity import imprecision, require_in_reach
 from tests.known import BROEDER, DUNN
 from tests.respelled import HALF, LINE, TEN, UNIT, respelled
 
@@ -61,6 +61,15 @@ def test_the_tails_of_every_model_that_we_know_are_precise():
     assert not any(
         imprecision(model) for model in (*map(rb.get_model, rb.list_models()), *map(respelled, TEN))
     )
+
+
+def test_a_prior_that_doubles_cannot_reach_is_not_normalised_or_drawn_from():
+    for model in (*map(rb.get_model, rb.list_models()), *map(respelled, TEN)):
+        require_in_reach(model)
+    power = curve(*SPELLINGS[0][1:])
+    for call in (lambda: rb.marginal_likelihood(DUNN, power), lambda: rb.sample_prior(power, SIX_POINTS)):
+        with pytest.raises(rb.RecmemError, match="closer to f = 0"):
+            call()
 
 
 def test_a_rate_whose_tail_is_lost_can_be_fitted_but_gets_no_penalty():

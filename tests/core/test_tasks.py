@@ -340,3 +340,12 @@ def test_each_task_has_default_models_and_says_what_it_cannot_identify():
 def test_counts_that_do_not_fit_their_task_are_refused(build, message):
     with pytest.raises(rb.RecmemError, match=message):
         build()
+
+
+def test_the_density_that_numpy_gives_for_integrals_is_the_compiled_one():
+    from recmem_bayes.bayes.compile.density import ArrayDensity, density
+
+    assert isinstance(density(likelihood(rb.get_model("evsdt"), LINEUPS.layout)), ArrayDensity)
+    applied = likelihood(rb.get_model("evsdt"), rb.Design.ratings(3, 1, 1).layout)
+    x, counts = np.random.default_rng(0).normal(size=(5, 3)), np.array([[2, 0, 7], [6, 3, 1]])
+    assert ArrayDensity(applied).log_joint(x, counts) == pytest.approx(density(applied).log_joint(x, counts))

@@ -14,6 +14,8 @@ from recmem_bayes.bayes.model.variables import unused_name
 from recmem_bayes.core.functions import Abs, Max, Min
 from recmem_bayes.core.likelihood import Likelihood
 
+_POINTS_AT_ONCE = 128  # with an integral's nodes, arrays of so many still fit the processor's cache
+
 
 class Density:
     """One person's density. Rows of `x` are the coordinates themselves, not measured from their start."""
@@ -56,7 +58,42 @@ class Density:
         return np.where(self.coordinates.remoteness(x) < 1, found, -np.inf)
 
 
-_stored = lru_cache(maxsize=64)(Density)
+class ArrayDensity(Density):
+    """The Jeffreys density evaluated by NumPy, without a gradient.
+
+    It is for trees whose criteria cut integrals: their graph would take PyTensor many minutes to compile.
+    """
+
+    def __init__(self, model: Likelihood) -> None:
+        self.coordinates = coordinates_for(model, ())
+
+    def log_prior(self, x: Floats, trials: tuple[int, ...]) -> Floats:
+        return self._evaluated(x, np.array(trials, dtype=float), None)
+
+    def log_joint(self, x: Floats, counts: Ints) -> Floats:
+        return self._evaluated(x, counts.sum(axis=1).astype(float), counts)
+
+    @property
+    def is_smooth(self) -> bool:
+        return False
+
+    def _evaluated(self, x: Floats, trials: Floats, counts: Ints | None) -> Floats:
+        found = np.full(len(x), -np.inf)
+        with np.errstate(all="ignore"):
+            reachable = np.flatnonzero(self.coordinates.remoteness(x) < 1)
+            for start in range(0, len(reachable), _POINTS_AT_ONCE):
+                rows = reachable[start : start + _POINTS_AT_ONCE]
+                placed = self.coordinates.place(x[rows].T)
+                found[rows] = 0.5 * placed.point.log_det(trials[:, None]) + placed.log_jacobian
+                if counts is not None:
+                    found[rows] += np.tensordot(counts[counts > 0], placed.point.log_cells[counts > 0], 1)
+        return found
+
+
+@lru_cache(maxsize=64)
+def _stored(model: Likelihood, priors: Priors) -> Density:
+    is_heavy = model.has_integral and bool(model.criterion_sets) and not priors
+    return ArrayDensity(model) if is_heavy else Density(model, priors)
 
 
 def density(likelihood: Likelihood, priors: Priors = ()) -> Density:

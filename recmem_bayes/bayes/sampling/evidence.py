@@ -16,6 +16,7 @@ from recmem_bayes.bayes.sampling.prior import Prior, prior_of
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.data import Data, check_data
 from recmem_bayes.core.likelihood import likelihood as apply_model
+from recmem_bayes.core.validity import require_in_reach
 
 # The normalising constant's share of the error. It is small because people who share a design share it.
 _PRIOR_SHARE = 0.3
@@ -70,6 +71,7 @@ def marginal_likelihood(
     whose trials do not identify the model has no value, and the reason in `flags`.
     """
     se, whole = number("se", se, 0.001, 1), apply_model(get_model(model), check_data(data).layout)
+    require_in_reach(whole.model)
     shares = estimable_parts(whole, data)
     usable = {row: share for row, share in enumerate(shares) if isinstance(share, Estimable)}
     priors = {row: prior_of(share) for row, share in usable.items()}

@@ -27,6 +27,7 @@ from recmem_bayes.bayes.sampling.placement import propose_criteria
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.design import Design, check_design
 from recmem_bayes.core.likelihood import likelihood as apply_model
+from recmem_bayes.core.validity import require_in_reach
 
 # Draws are repeated so seldom that their effective number is this share of all.
 _EFFECTIVE_SHARE = 0.97
@@ -164,6 +165,7 @@ def _envelope(weights: Floats) -> float:
 
 def _part(model: ModelLike, design: Design) -> Estimable:
     whole = apply_model(get_model(model), check_design(design).layout)
+    require_in_reach(whole.model)
     try:
         return estimable_part(whole, design)
     except RecmemError as error:

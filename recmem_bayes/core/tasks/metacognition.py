@@ -5,8 +5,6 @@ from the midpoint. Confidence, given the decision, follows a second such model w
 which is cut at c·meta-d′/d′ and at further criteria on each side.
 """
 
-import math
-
 import sympy
 
 from recmem_bayes.base.errors import RecmemError
@@ -17,6 +15,8 @@ from recmem_bayes.core.tasks.task import Prediction
 
 M_RATIO = sympy.Symbol("m_ratio")
 DISTANCE = sympy.Symbol("distance")
+# Without a limit, the Jeffreys prior has much of its mass at huge ratios over a d′ next to 0.
+_LARGEST_RATIO = 3.0
 
 
 def confidence(lead: sympy.Expr) -> Tails:
@@ -43,4 +43,4 @@ def predict(strengths: Strengths, tree: Tree) -> Prediction:
     )
     upper = intervals(confidence(lead), DISTANCE, [each - middle for each in criteria[points // 2 :]])
     cells = (*(said_new * share for share in lower[::-1]), *(said_old * share for share in upper))
-    return Prediction(cells=cells, criteria=criteria, ranges={M_RATIO.name: (0.0, math.inf)})
+    return Prediction(cells=cells, criteria=criteria, ranges={M_RATIO.name: (0.0, _LARGEST_RATIO)})
