@@ -1,7 +1,8 @@
 """Finding the parameters that a person's data leave to the prior.
 
 Where the data bound a parameter, draws in its outer 5% fit worse than the rest: for a normal likelihood,
-by (E[z² | z > 1.645] − 1) / 2 = 1.7 in log-likelihood. Where they fit as well, only the prior ended the tail.
+by (E[z² | z > 1.645] − 1) / 2 = 1.7 in log-likelihood. Where they fit as well, and lie in the prior's own
+tail, only the prior ended the interval.
 """
 
 import math
@@ -28,6 +29,7 @@ from recmem_bayes.core.parameters import Parameter
 _TAIL = 0.05
 # A third of a normal likelihood's drop: the data then hold under a third of the posterior's precision.
 _LEAST_DROP = 0.55
+_PRIOR_TAIL = 0.1  # with more of the prior beyond them, something in the data did hold the draws back
 _FEWEST_DRAWS = 400  # with fewer, a tail's mean log-likelihood is too noisy to judge by
 # From this Pareto shape of its tail, a distribution has no variance, so a mean of draws does not settle.
 _HEAVY_TAIL = 0.5
@@ -42,11 +44,14 @@ def prior_flags(posterior: Posterior) -> Flags:
     if is_hierarchical(posterior):
         return {(GROUP, name): [PRIOR_DECIDES] for name in _unchanged(posterior)}
     likelihood, values = likelihood_of(posterior), values_of(posterior)
+    prior = values_of(posterior, "prior")
     by_tree = with_people(posterior["log_likelihood"][unused_name(likelihood, "counts")])
     loglik = by_tree.transpose("id", *SAMPLE, ...).values.sum(axis=-1)
     shared = {parameter.name: parameter for parameter in likelihood.shared}
     flags = {
-        (str(person), column): list(_of_parameter(shared[source], values[source][..., row], loglik[row]))
+        (str(person), column): list(
+            _of_parameter(shared[source], values[source][..., row], loglik[row], prior[source][..., row])
+        )
         for row, person in enumerate(by_tree["id"].values)
         for column, source in likelihood.reported.items()
         if source in shared
@@ -91,13 +96,15 @@ def _unchanged(posterior: Posterior) -> Iterator[str]:
             yield from (f"{name}[{label}]" for label in labels[after > _UNCHANGED_WIDTH * before])
 
 
-def _of_parameter(parameter: Parameter, draws: Floats, loglik: Floats) -> Iterator[str]:
-    """The flags of one parameter, given its draws and the log-likelihood at each, both (chain, draw)."""
+def _of_parameter(parameter: Parameter, draws: Floats, loglik: Floats, prior: Floats) -> Iterator[str]:
+    """The flags of one parameter, given its draws, the log-likelihood at each, and its prior's draws."""
     if draws.size < _FEWEST_DRAWS or not np.isfinite(draws).all() or not np.ptp(draws):
         return
     ranked, tail = loglik.ravel()[np.argsort(draws, axis=None)], int(_TAIL * draws.size)
+    low, high = np.quantile(draws, [_TAIL, 1 - _TAIL])
     open_below, open_above = (
-        ranked.mean() - end.mean() < _LEAST_DROP for end in (ranked[:tail], ranked[-tail:])
+        ranked.mean() - end.mean() < _LEAST_DROP and beyond.mean() < _PRIOR_TAIL
+        for end, beyond in ((ranked[:tail], prior < low), (ranked[-tail:], prior > high))
     )
     # Data that put a parameter at an end of its range have bounded it, if they rule out the other end.
     endless_above = math.isinf(parameter.high) and not parameter.upper_neighbours
