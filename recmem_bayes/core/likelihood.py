@@ -82,7 +82,7 @@ class Likelihood:
         lenient: Whether a larger bias parameter means more "old" responses, as a guessing rate does.
         units: The natural unit of some of the `shared`, in terms of others that have none.
         fixed_effects: Those of the `shared` that a hierarchy keeps the same for all people.
-        caveat: Why the prior's volume cannot be computed reliably, if the restrictions are the cause.
+        caveat: Why FIA and NML cannot be computed reliably, if the restrictions are the cause.
     """
 
     model: Model
@@ -138,13 +138,20 @@ class Likelihood:
         return any(equation.has(Quadrature) for equation in self.equations)
 
     @property
-    def imprecision(self) -> str:
-        """Why FIA, NML and the Jeffreys prior, which reach far into the tails, cannot be trusted; or ""."""
-        cause = self.caveat or imprecision(self.model)
+    def lost_tails(self) -> str:
+        """Why the Fisher information is lost to rounding far out in the tails; or ""."""
+        cause = imprecision(self.model)
         return (
             cause
             and f"FIA, NML and the Jeffreys prior cannot be computed reliably for {self.model.name}: {cause}"
         )
+
+    @property
+    def imprecision(self) -> str:
+        """Why FIA and NML cannot be trusted; or ""."""
+        if self.caveat:
+            return f"FIA and NML cannot be computed reliably for {self.model.name}: {self.caveat}"
+        return self.lost_tails
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:

@@ -65,8 +65,8 @@ def potential_integral(model: ModelLike, design: Design, se: float = 0.005, seed
 
 def prior_of(share: Estimable, priors: Priors = ()) -> "Prior":
     """The prior for a design. It depends on the trees' shares of the trials, and not on their number."""
-    if share.likelihood.imprecision and not priors:
-        raise RecmemError(share.likelihood.imprecision)
+    if share.likelihood.lost_tails and not priors:
+        raise RecmemError(share.likelihood.lost_tails)
     common = math.gcd(*share.design.trials)
     trials = tuple(count // common for count in share.design.trials)
     own = density(share.likelihood, priors)
