@@ -93,13 +93,7 @@ def speed(options):
         print(
             people.attrs, "attempts:", int(people["attempts"][0]), "people:", int(people["converged"].sum())
         )
-        print(
-            rb.posterior_summary(tree.isel(id=[0, 1]))
-            .sections()[0][1]
-            .head(21)
-            .round(3)
-            .to_string(index=False)
-        )
+        print(rb.posterior_summary(tree).paper_table())
         print(rb.loo(tree))
 
 

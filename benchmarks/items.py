@@ -140,7 +140,7 @@ def quantity(draws, key):
     return draws[name].sel({draws[name].dims[-1]: label[:-1]}) if label else draws[name]
 
 
-def checks(experiments=12):
+def checks(experiments=10):
     """How often the predictive checks fail, for 30 people who give 100 + 100 six-point ratings."""
     design, rows = rb.Design.ratings(6, 100, 100), []
     for name in ("dpsdt", "evsdt"):

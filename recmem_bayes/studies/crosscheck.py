@@ -10,17 +10,18 @@ from scipy import special
 
 from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.base.errors import whole_number
-from recmem_bayes.base.parallel import progress
+from recmem_bayes.base.progress import progress
 from recmem_bayes.base.result import Result, Section
 from recmem_bayes.bayes.sampling.evidence import marginal_likelihood
 from recmem_bayes.bayes.sampling.prior import potential_integral
 from recmem_bayes.core.catalog import ModelLike
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.design import Design
-from recmem_bayes.engine.maximum import maximise, saturated_loglik
+from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.engine.penalties import MAX_TRIALS, NML_SE, fia, nml, prepare
 from recmem_bayes.engine.program import Program
 from recmem_bayes.engine.samplers import Saturated
+from recmem_bayes.engine.search import saturated_loglik
 from recmem_bayes.studies.simulate import simulate
 
 _ERRORS = 4  # how many standard errors apart two estimates may be

@@ -189,4 +189,4 @@ def _coefficients(name: str) -> Floats:
         "erfc": (of_erfc, 19, (-1, 0.81)),
     }
     function, degree, domain = fits[name]
-    return Chebyshev.interpolate(function, degree, domain).convert(kind=Polynomial).coef
+    return Chebyshev.interpolate(function, degree, domain).convert(kind=Polynomial).coef.astype(float)

@@ -9,7 +9,8 @@ import xarray as xr
 from scipy import stats
 
 from recmem_bayes.base.arrays import Floats, stream
-from recmem_bayes.base.parallel import progress, tracked
+from recmem_bayes.base.parallel import tracked
+from recmem_bayes.base.progress import progress
 from recmem_bayes.bayes.compile.sampler import from_python
 from recmem_bayes.bayes.hierarchy.density import HierarchyDensity, Members, Whitened
 from recmem_bayes.bayes.hierarchy.group import describe_populations

@@ -9,7 +9,7 @@ import pandas as pd
 
 from recmem_bayes.base.arrays import Floats, Ints, stream
 from recmem_bayes.base.errors import RecmemError, number, whole_number
-from recmem_bayes.base.parallel import progress
+from recmem_bayes.base.progress import progress
 from recmem_bayes.bayes.compile.density import Density, density
 from recmem_bayes.bayes.model.people import Estimable, estimable_part
 from recmem_bayes.bayes.model.priors import Priors
