@@ -83,7 +83,8 @@ def _designs(model: Model) -> dict[str, dict[int, Design]]:
             f"{points}-point ratings": {points: Design.ratings(points, _TRIALS, _TRIALS)}
             for points in model.ratings
         }
-    examples = {str(each): each for task in TASKS.values() for each in task.examples if _is_for(model, each)}
+    suited = [each for task in TASKS.values() for each in task.examples if _is_for(model, each)]
+    examples = {f"{each}, with {each.width} responses": each for each in suited}
     if model.trees or examples:
         layouts = examples or {"its own trees": tree_layout(model)}
         return {kind: {1: Design(each, (_TRIALS,) * len(each.trees))} for kind, each in layouts.items()}

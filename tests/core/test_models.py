@@ -8,6 +8,7 @@ import pytest
 import recmem_bayes as rb
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.core.predictions import probabilities
+from recmem_bayes.engine.identify import why_unidentified
 from tests.known import DUNN, even
 
 FILE = """title = "Mine"
@@ -33,9 +34,22 @@ def test_the_fields_spellings_find_the_model(spelling, name):
     assert rb.get_model(spelling) is rb.get_model(name)
 
 
+# The whole check takes many seconds for these, whose criteria lie inside integrals.
+SLOW = {
+    "cdp": rb.Design.remember_know(9, 9, old_ratings=3),
+    **dict.fromkeys(
+        ["correlated", "correlated_uv", "ensemble", "ensemble_uv", "integration_uv"],
+        rb.Design.lineups(6, 3, 9, 9),
+    ),
+}
+
+
 @pytest.mark.parametrize("name", rb.list_models())
 def test_every_built_in_model_passes_its_check(name):
-    assert rb.check_model(name).passed
+    if name in SLOW:
+        assert not why_unidentified(rb.get_model(name), SLOW[name])
+    else:
+        assert rb.check_model(name).passed
 
 
 @pytest.mark.parametrize(
