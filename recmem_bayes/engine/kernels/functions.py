@@ -24,7 +24,7 @@ _PIVOT = 5.0  # the z that maps to the middle of the Mills ratio's polynomial
 
 def _interpolated(function: Callable[[Floats], Floats], degree: int) -> tuple[float, ...]:
     """The coefficients, highest first, of the polynomial through Chebyshev's points on [−1, 1]."""
-    series = chebyshev.chebinterpolate(function, degree)  # type: ignore[type-var, arg-type]
+    series = chebyshev.Chebyshev.interpolate(function, degree).coef
     return tuple(chebyshev.cheb2poly(series)[::-1].tolist())
 
 
