@@ -88,7 +88,7 @@ class LogPhi(Primitive):
         """The density over Phi. Below −10⁴, where that ratio is lost to rounding, it is −z."""
         z = self.args[0]
         near = Max(z, -(10**4))
-        return _PEAK * sympy.exp(-(near**2) / 2 - LogPhi(near)) + (near - z)
+        return _PEAK * sympy.exp(-(near**2) / 2 - LogPhi(near)) - Min(z + 10**4, 0)
 
     @staticmethod
     def on_arrays(backend: Backend, *z: Array) -> Array:

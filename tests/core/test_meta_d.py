@@ -5,6 +5,8 @@ import pytest
 from scipy import optimize, special, stats
 
 import recmem_bayes as rb
+from recmem_bayes.core.fisher import log_det_information
+from recmem_bayes.core.likelihood import likelihood
 
 # Kantner's pooled counts, from the Confidence Database.
 FACES = rb.Data.ratings([224, 442, 273, 233, 635, 1005], [666, 939, 473, 218, 370, 146])
@@ -71,3 +73,9 @@ def test_a_difference_between_conditions_is_found_with_its_interval():
     data = rb.Data.conditions({"a": simulated(100, 60, 0.6, 1), "b": simulated(100, 60, 1.0, 2)})
     row = rb.meta_d(data).summary().set_index("condition").loc["b − a"]
     assert 0.2 < row.m_ratio_low < 0.4 < row.m_ratio_high < 0.6
+
+
+def test_the_models_prior_has_no_spike_far_in_a_tail():
+    applied = likelihood(rb.get_model("meta_d"), FACES.layout)
+    point = {"mu": 2.9, "m_ratio": 2.9, "c1": -9.2, "c2": -8.7, "c3": -8.5, "c4": -8.0, "c5": -7.7}
+    assert log_det_information(applied, point, [1, 1]) < -50

@@ -15,7 +15,7 @@ from recmem_bayes.core.tasks.task import Prediction
 
 M_RATIO = sympy.Symbol("m_ratio")
 DISTANCE = sympy.Symbol("distance")
-# Without a limit, the Jeffreys prior has much of its mass at huge ratios over a d′ next to 0.
+# Over a d′ next to 0 the ratio could be anything, so it is kept within what people can plausibly have.
 _LARGEST_RATIO = 3.0
 
 
