@@ -101,7 +101,11 @@ def tree_arguments(model, layout):
             if detect:
                 cells[layout.trees[tree].stimulus == "old"] += f"+{detect[0]}"
             trees.append("\n".join(cells))
-    orders = [f'"{parameter.name} < {larger}"' for parameter in applied.shared for larger in parameter.upper_neighbours]
+    orders = [
+        f'"{parameter.name} < {larger}"'
+        for parameter in applied.shared
+        for larger in parameter.upper_neighbours
+    ]
     return _connection(trees) + (f", list({', '.join(orders)})" if orders else "")
 
 
