@@ -9,6 +9,7 @@ import numpy as np
 
 from recmem_bayes.base.cache import digest, source_digest, stored
 from recmem_bayes.base.errors import RecmemError
+from recmem_bayes.engine.classes import Classes
 from recmem_bayes.engine.enumeration import count_patterns, exact_penalty
 from recmem_bayes.engine.montecarlo import REPLICATES, Estimate, Piece, Target, converge
 from recmem_bayes.engine.program import Program
@@ -26,6 +27,7 @@ ENGINE_VERSION = digest(*(source_digest(_PACKAGE / folder) for folder in ("base"
 MAX_PATTERNS = 20_000_000
 _MAX_DRAWS = {"fia": 2_000_000_000, "nml": 100_000_000}
 _POINTS_EACH = 4  # of the proposal, for a data set of NML
+_UNEVEN_POINTS_EACH = 20  # where classes have a spread or a shift, which makes the points' weights uneven
 _PATTERNS_AT_UNIT_SE = 1.0  # enumeration is cheaper than sampling up to this many patterns, over se²
 _FIA_STREAM, _NML_STREAM = 2, 3
 _FIRST_NET, _LEAST_NET, _MOST_NET, _FIA_PIECE = 64, 2**7, 2**16, 8192
@@ -58,8 +60,12 @@ class Task(NamedTuple):
     @property
     def draw_work(self) -> float:
         """The work of one draw."""
-        point = proposal_type(self.program).cost
-        return self.program.work * (point if self.criterion == "fia" else DRAW_COST + _POINTS_EACH * point)
+        kind = proposal_type(self.program)
+        uneven = kind is Classes and self.program.endless.all(axis=1).any()
+        points = _UNEVEN_POINTS_EACH if uneven else _POINTS_EACH
+        return int(
+            self.program.work * (kind.cost if self.criterion == "fia" else DRAW_COST + points * kind.cost)
+        )
 
     @property
     def target(self) -> Target:
