@@ -7,17 +7,29 @@ nav:
       - Reading data: data.md
       - Fitting and comparing: compare.md
       - Conditions and groups: experiment.md
+      - Planning a study: planning.md
+      - Simulation and recovery: recovery.md
       - Posteriors and evidence: bayes.md
       - Hierarchical models: hierarchical.md
-      - Recovery and planning: recovery.md
+      - Items and covariates of trials: items.md
+      - Predictive checks: checks.md
       - Figures and reports: figures.md
       - Tree models: mptinr.md
+  - Other tasks:
+      - Forced choice and ranking: forced_choice.md
+      - Eyewitness lineups: lineups.md
+      - Remember/know: remember_know.md
+      - Source and associative memory: source.md
+      - The mnemonic similarity task: similarity.md
+      - Meta-d′: meta_d.md
   - Background:
       - Models: models.md
+      - The verdict on a group: verdict.md
       - Which criterion to trust: criteria.md
       - Methods and limits: methods.md
       - The papers, reproduced: paper.md
       - Benchmarks: benchmarks.md
+      - Benchmarks of posteriors: benchmarks_bayes.md
   - API reference: api.md
 plugins:
   - search

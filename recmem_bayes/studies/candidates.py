@@ -45,7 +45,7 @@ def hypotheses(model: ModelLike, design: Design | Data, differ: Sequence[str] | 
             is the same in all conditions.
     """
     found = get_model(model)
-    varying = _varying(found, design)
+    varying = differing_parameters(found, design)
     if not varying:
         raise RecmemError(f"No parameter of {found.name} can differ here: the data have {design.layout}.")
     named = [differ] if isinstance(differ, str) else varying if differ is None else differ
@@ -71,7 +71,7 @@ def hypotheses(model: ModelLike, design: Design | Data, differ: Sequence[str] | 
 def all_hypotheses(models: Sequence[Model], design: Design | Data, differ: Sequence[str]) -> list[Model]:
     """The `hypotheses` of several models, each about those of the parameters `differ` that it has."""
     asked = [differ] if isinstance(differ, str) else list(map(str, differ))
-    varying = [_varying(model, design) for model in models]
+    varying = [differing_parameters(model, design) for model in models]
     known = list(dict.fromkeys(itertools.chain(*varying)))
     if known and (unknown := [name for name in asked if name not in known]):
         owners = f"{models[0].name} has no" if len(models) == 1 else "None of these models has a"
@@ -83,7 +83,7 @@ def all_hypotheses(models: Sequence[Model], design: Design | Data, differ: Seque
     ]
 
 
-def _varying(model: Model, design: Design | Data) -> list[str]:
+def differing_parameters(model: Model, design: Design | Data) -> list[str]:
     """The model's parameters that are free to differ between the conditions."""
     terms = likelihood(model, (design if isinstance(design, Data) else check_design(design)).layout).terms
     names = dict.fromkeys(term.name for term in terms if not term.index and not term.name.endswith("_shift"))

@@ -16,7 +16,7 @@ from recmem_bayes.core.model import Model
 from recmem_bayes.engine.fit import Fit, fit_all, program_for
 from recmem_bayes.engine.identify import why_unidentified
 from recmem_bayes.engine.penalties import NML_SE
-from recmem_bayes.studies.candidates import Models, all_hypotheses, choose
+from recmem_bayes.studies.candidates import Models, all_hypotheses, choose, differing_parameters
 from recmem_bayes.studies.comparison import EVIDENCE, Comparison
 from recmem_bayes.studies.complexity import MISORDERED, Cost, costs
 from recmem_bayes.studies.scores import CRITERIA
@@ -58,6 +58,7 @@ def compare(
     chosen, notes = choose(models, data)
     if differ is not None:
         chosen = all_hypotheses(chosen, data, differ)
+    differing = {} if differ is None else {model.name: differing_parameters(model, data) for model in chosen}
     left_out = _left_out(data, chosen)
     fits = fit_all(data, [program_for(data, model) for model in chosen], jobs)
     with cluster(scheduler):
@@ -74,7 +75,9 @@ def compare(
     by_name = {fit.model: fit for fit in fits}
     pairs = {name: (frozen(both[0]), frozen(both[1])) for name, both in scores.items()}
     marked = frozen(misordered), frozen(marks)
-    return Comparison(data, by_name, table, pairs, *marked, left_out, tuple(notes), seed, jobs, by, marginals)
+    return Comparison(
+        data, by_name, table, pairs, *marked, left_out, tuple(notes), seed, jobs, by, marginals, differing
+    )
 
 
 def _scores(

@@ -40,6 +40,7 @@ class Comparison(Result):
         marks: What is wrong with a score, as text, (person, model).
         left_out: The ids of the people who are in no sum, each with the reason.
         evidence: Each model's marginal likelihoods, if they were asked for.
+        differing: If the models are hypotheses about conditions, the parameters that differ under each.
         by: A trait whose values each get a verdict of their own when the comparison is printed.
     """
 
@@ -55,6 +56,7 @@ class Comparison(Result):
     jobs: int | None = None
     by: str | None = None
     evidence: Sequence["Evidence"] = ()
+    differing: Mapping[str, Sequence[str]] = field(default_factory=dict)
     _verdicts: dict[bytes, Verdict] = field(default_factory=dict)
 
     @property
@@ -123,7 +125,7 @@ class Comparison(Result):
     def verdict(self, people: Bools | None = None) -> Verdict:
         """What `group` and `conclusion` rest on, for everybody who is counted or for some of them."""
         members = self.counted if people is None else self.counted & people
-        fresh = Verdict(self.fits, self.scores["nml"][0], members, self.seed, self.jobs)
+        fresh = Verdict(self.fits, self.scores["nml"][0], members, self.seed, self.jobs, self.differing)
         return self._verdicts.setdefault(members.tobytes(), fresh)
 
     def frequencies(self, criterion: str | None = None) -> pd.DataFrame:

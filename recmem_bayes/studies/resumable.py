@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from recmem_bayes.base.cache import Entry, cache_folder, digest, load, save, source_digest
-from recmem_bayes.base.parallel import progress, spread, workers
+from recmem_bayes.base.parallel import spread, workers
+from recmem_bayes.base.progress import progress
 
 _CHUNKS_PER_WORKER = 4
 

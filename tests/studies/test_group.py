@@ -87,9 +87,21 @@ def test_base_rates_tell_continuous_from_threshold_models_but_not_from_each_othe
 def test_a_small_effect_in_everybody_is_found_and_none_is_made_up(drop, truth):
     design = rb.Design.ratings(6, signal={"a": 60, "b": 60}, noise=120)
     data = typical("dpsdt", 50, design=design, **{"R[b]": lambda values: values["R"] - drop})
-    table = rb.compare(data, "dpsdt", differ=["R", "mu"], **ROUGH).group().set_index("model")
+    result = rb.compare(data, "dpsdt", differ=["R", "mu"], **ROUGH)
+    table, last = result.group().set_index("model"), repr(result).splitlines()[-1]
+    assert last.startswith("So R differs" if drop else "So these data do not show")
     assert table.index[0] == f"dpsdt: {truth}"
     assert table.ruled_out["dpsdt: nothing differs"] == (drop > 0)
+
+
+def test_each_model_takes_those_of_the_named_parameters_that_it_has():
+    design = rb.Design.ratings(6, signal={"a": 60, "b": 60}, noise=120)
+    data = typical("dpsdt", 1, design=design)
+    assert rb.compare(data, ["evsdt", "dpsdt"], differ=["R"], **ROUGH).models == [
+        *("evsdt: nothing differs", "dpsdt: nothing differs", "dpsdt: only R differs")
+    ]
+    with pytest.raises(rb.RecmemError, match="None of these models has a parameter 'sigma'"):
+        rb.compare(data, ["evsdt", "dpsdt"], differ=["R", "sigma"])
 
 
 def test_each_value_of_a_trait_gets_its_own_verdict_and_trials_may_differ():

@@ -32,6 +32,7 @@ class Verdict:
         fits: Each model's fit to everybody, by name.
         nml: Everybody's NML scores, (person, model).
         members: Which people make the group.
+        differing: If the models are hypotheses about conditions, the parameters that differ under each.
     """
 
     fits: Mapping[str, Fit]
@@ -39,6 +40,7 @@ class Verdict:
     members: Bools
     seed: int
     jobs: int | None
+    differing: Mapping[str, Sequence[str]]
 
     @property
     def people(self) -> int:
@@ -102,7 +104,7 @@ class Verdict:
             fits = "does not fit" if self.misfit.rejected else "is not rejected by"
             return [f"{quoted(self.best)} {fits} these data ({self._fit_figures()})."]
         opening = [self._lead(), *self._disagreement()] if self.basis == POPULATION else [self._weights()]
-        return [*opening, self.outcome()]
+        return [*opening, self.outcome(), *self._effects()]
 
     def outcome(self) -> str:
         """One sentence on which models stand, and on whether even the best misfits."""
@@ -117,6 +119,21 @@ class Verdict:
         if self.misfit.rejected:
             sentence += f"; but even the best, {quoted(self.best)}, misfits ({self._fit_figures()})"
         return f"{sentence}."
+
+    def _effects(self) -> list[str]:
+        """What the hypotheses left standing agree on."""
+        if not self.differing:
+            return []
+        standing = [self.differing[name] for name in self.names(ruled_out=False)]
+        possible = list(dict.fromkeys(name for each in standing for name in each))
+        certain = [name for name in possible if all(name in each for each in standing)]
+        if not all(standing):
+            return ["So these data do not show that any parameter differs between the conditions."]
+        if not certain:
+            return [f"So the conditions differ, but these data cannot tell in which of {listed(possible)}."]
+        found = f"So {listed(certain)} differ{'s' * (len(certain) == 1)} between the conditions"
+        others = [name for name in possible if name not in certain]
+        return [f"{found}; the data do not settle that for {listed(others)}." if others else f"{found}."]
 
     def _lead(self) -> str:
         second = self.ranking.order[1]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from recmem_bayes.base.parallel import progress
+from recmem_bayes.base.progress import progress
 from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.engine.program import program
 from recmem_bayes.engine.search import saturated_loglik

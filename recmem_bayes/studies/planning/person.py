@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from recmem_bayes.base.parallel import progress
+from recmem_bayes.base.progress import progress
 from recmem_bayes.engine.penalties import MAX_LEVELS, MAX_TRIALS, nml
 from recmem_bayes.studies.planning.search import CONFIRM, CURVE, FINAL, SEARCH, Findings, Search
 from recmem_bayes.studies.planning.shapes import Shape, Trial
