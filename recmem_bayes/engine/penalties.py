@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
+import numpy as np
 import pandas as pd
 
 from recmem_bayes.base.errors import RecmemError, number, suggest, whole_number
@@ -23,7 +24,7 @@ from recmem_bayes.engine.families import Family, families, family_estimates
 from recmem_bayes.engine.identify import identified_program
 from recmem_bayes.engine.montecarlo import Estimate
 from recmem_bayes.engine.program import Program
-from recmem_bayes.engine.structure import blocks
+from recmem_bayes.engine.structure import blocks, item_classes
 
 FIA_SE, NML_SE = 0.001, 0.01
 _USUAL_SIZE = 12  # parameters
@@ -131,7 +132,11 @@ def penalties(
         design = check_design(request.design).without_empty_levels()
         compiled = identified_program(request.model, design)
         found[request] = Penalty(
-            request.criterion, request.model.name, design, compiled.size, note=_refusal(compiled, design)
+            request.criterion,
+            request.model.name,
+            design,
+            compiled.size,
+            note=_refusal(request.criterion, compiled, design),
         )
         if not found[request].note:
             parts[request] = [
@@ -288,8 +293,24 @@ def _past_limits(design: Design) -> str:
     return ""
 
 
-def _refusal(compiled: Program, design: Design) -> str:
+def _refusal(criterion: Criterion, compiled: Program, design: Design) -> str:
     """Why no penalty can be had, or ""."""
     if (size := max(each.program.size for each in blocks(compiled))) > MAX_PARAMETERS:
         return f"FIA and NML are limited to {MAX_PARAMETERS} linked parameters; this model has {size}."
+    if criterion == "fia" and any(_has_many_spreads(each.program) for each in blocks(compiled)):
+        return (
+            f"FIA cannot be computed reliably for {compiled.likelihood.model.name}, where three or more "
+            "classes of items each have their own spread. Use NML, or make it the same, as in same(sigma)."
+        )
     return _past_limits(design) or compiled.likelihood.imprecision
+
+
+def _has_many_spreads(compiled: Program) -> bool:
+    """Whether three or more classes each have a parameter that divides, and can reach 0.
+
+    Much of the volume then lies where few draws go, so an estimate can be too low by more than its error.
+    """
+    divides = np.concatenate(
+        [np.zeros(compiled.criteria, bool), compiled.endless[:, 0] & ~compiled.infinite_faces[:, 0]]
+    )
+    return sum(divides[each.own].any() for each in item_classes(compiled)) > 2

@@ -73,3 +73,10 @@ def test_pareto_k_is_the_one_that_arviz_gives(shape):
         assert pareto_k(log_weights, len(log_weights)) == pytest.approx(
             float(az.psislw(log_weights)[1]), abs=0.01
         )
+
+
+def test_fia_is_refused_where_many_classes_have_their_own_spread():
+    design = rb.Design.ratings(4, dict.fromkeys("abc", 20), 40)
+    with pytest.raises(rb.RecmemError, match="three or more classes"):
+        rb.fia("uvsdt", design, se=0.1)
+    assert rb.fia("uvsdt: same(sigma)", design, se=0.1).se <= 0.1
