@@ -90,7 +90,7 @@ class Comparison(Result):
 
         Models that tie are joined by " = ". FIA has no winner where it misorders nested models.
         """
-        columns: dict[str, ArrayLike] = {"id": self.data.ids}
+        columns: dict[str, object] = {"id": self.data.ids}
         for criterion in ("nml", *(name for name in self.scores if name != "nml")):
             scores, shares = self.scores[criterion][0], self._shares(criterion)
             margin = np.where(shares > 0, np.inf, scores).min(axis=1) - scores.min(axis=1)
