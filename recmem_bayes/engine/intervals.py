@@ -75,6 +75,8 @@ class _Limits:
         goal: float,
     ) -> None:
         self.compiled, self.counts, self.goal = compiled, counts, goal
+        # A corner gives a peak for each way of sharing the points between the ROC's limbs.
+        self.has_few_peaks = is_dense(compiled) and not compiled.has_corners
         self.person, which, side = np.indices((len(counts), len(axes), 2)).reshape(3, -1)
         self.axis = axes[which]
         self.sign, self.peak = 2.0 * side - 1, fitted.loglik[self.person]
@@ -117,7 +119,7 @@ class _Limits:
             Search(self.compiled, self.counts, _PEAKS.tolerance),
             len(self.axis) // len(self.counts),
         )
-        effort = _PEAKS if is_dense(self.compiled) else _PEAKS._replace(starts=32, margin=np.inf)
+        effort = _PEAKS if self.has_few_peaks else _PEAKS._replace(starts=32, margin=np.inf)
         people, x, bias = Explorer(search, effort).take(np.repeat(search.rows, effort.starts))
         peaks, _ = search.climb(people, x, bias)
         good = np.flatnonzero(2 * (self.peak[each * people] - peaks.outcome[:, HEIGHT]) < self.goal**2)
@@ -156,7 +158,9 @@ class _Limits:
         if widely.any():
             Explorer(
                 search,
-                _ANYWHERE if is_dense(self.compiled) else _ANYWHERE._replace(starts=8, margin=np.inf),
+                _ANYWHERE
+                if self.has_few_peaks
+                else _ANYWHERE._replace(starts=32 if self.compiled.has_corners else 8, margin=np.inf),
                 np.flatnonzero(widely),
             ).run()
         loglik = self.compiled.at(search.x, search.bias, search.trials, counts).loglik

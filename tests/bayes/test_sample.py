@@ -24,7 +24,8 @@ def test_reference_posteriors(name, case):
     tree = rb.sample(CASES[case], name, jobs=1)
     assert worst_mass_error(tree["posterior"], QUANTILES[case][name]) < 0.03
     assert tree["diagnostics"]["converged"].all()
-    assert tree["sample_stats"]["diverging"].mean() < 0.005
+    # The kept draws carry a mark for every divergence, those of the transitions between them included.
+    assert tree["sample_stats"]["diverging"].mean() / tree["diagnostics"]["thinning"].item() < 0.005
     r_hat = arviz_stats.rhat(tree, var_names=list(QUANTILES[case][name]))
     assert all(value.max() <= 1.01 for value in r_hat.data_vars.values())
 
