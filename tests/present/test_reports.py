@@ -71,7 +71,7 @@ def test_flags_are_explained(reported):
 def test_models_without_a_curve(tree_fit, ratings, reported):
     found = reported(tree_fit)
     assert f"{tree_fit.g2[0]:.3f}" in found.cells
-    assert "Standardised residual" in found.drawings[-1]
+    assert "Standardised residual" in found.drawings[1]
     drawings = "".join(reported(rb.fit(ratings.pooled(), "2htm_rating")).drawings)
     assert "Hit rate" in drawings
     assert "Density" not in drawings

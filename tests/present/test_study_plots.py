@@ -3,6 +3,8 @@ import pytest
 
 import recmem_bayes as rb
 
+IN_PAPERS = {"evsdt": "EVSD", "uvsdt": "UVSD", "dpsdt": "DPSD", "2htm": "2HT"}
+
 
 def names(labels):
     return [label.get_text() for label in labels]
@@ -16,9 +18,9 @@ def test_the_darkest_scores_are_each_persons_winners(comparison):
         for person, column in zip(names(ax.get_xticklabels()), shades.T, strict=True)
     }
     winners = comparison.winners().set_index("id").nml
-    assert list(models) == list(comparison.summary().model)
+    assert list(models) == list(comparison.summary().model.map(IN_PAPERS))
     for person in comparison.data.ids[:5]:
-        assert drawn[person] == set(winners[person].split(" = "))
+        assert drawn[person] == {IN_PAPERS[name] for name in winners[person].split(" = ")}
 
 
 def test_one_persons_scores_are_bars(binary):
@@ -34,7 +36,7 @@ def test_flexibility_is_the_penalty_and_misfit_half_of_g2(comparison, key):
     penalties = comparison.costs[comparison.data.design]
     expected = [(penalties[row.model].nml.value, row.g2 / 12) for row in table.itertuples()]
     np.testing.assert_allclose([line.get_xydata()[0] for line in ax.lines[:3]], expected)
-    assert key(ax)[:3] == list(table.model)
+    assert key(ax)[:3] == list(table.model.map(IN_PAPERS))
     by_aic = rb.plot_flexibility(comparison, "_u", criterion="aic")
     assert sorted(line.get_xdata()[0] for line in by_aic.lines[:3]) == pytest.approx([12, 14, 14])
 
@@ -43,7 +45,7 @@ def test_penalties(binary):
     result = rb.complexity(binary.design, ["2htm", "evsdt"], se=0.1, fia_se=0.05, jobs=1)
     ax, table = rb.plot_penalties(result), result.to_frame().sort_values("nml")
     np.testing.assert_allclose([line.get_xdata() for line in ax.lines], [table.nml, table.fia])
-    assert names(ax.get_yticklabels()) == list(table.model)
+    assert names(ax.get_yticklabels()) == list(table.model.map(IN_PAPERS))
 
 
 def test_each_criterion_lies_on_the_recovery_curve_and_the_optimum_at_its_top(recovery):
