@@ -36,12 +36,9 @@ def plot_verdict(result: Comparison, *, ax: Axes | None = None) -> Axes:
     name_ticks(ax.yaxis, places, list(map(paper_name, table.model)))
     ax.set_ylim(len(table) - 0.5, -0.5)
     measure = "predictive log-likelihood" if verdict.basis == POPULATION else verdict.basis
-    label(
-        ax,
-        whose(result.data.ids, np.flatnonzero(result.counted).tolist()),
-        f"Behind the best, in {measure}",
-        "",
-    )
+    rows = np.flatnonzero(result.counted).tolist()
+    title = f"The verdict on {len(rows):,} people" if len(rows) > 1 else whose(result.data.ids, rows)
+    label(ax, title, f"Behind the best, in {measure}", "")
     legend(ax, key, "beside")
     return ax
 
