@@ -258,12 +258,12 @@ def check_settings(se: float, seed: int, method: Method = "auto") -> None:
 
 
 def prepare(model: ModelLike, design: Design, se: float, seed: int) -> tuple[Program, Design]:
-    """Check a request for a penalty. Returns the program, and the design less its empty levels."""
+    """Check a request for NML. Returns the program, and the design less its empty levels."""
     check_settings(se, seed)
     check_limits(design)
     design = design.without_empty_levels()
     compiled = identified_program(model, design)
-    if reason := _refusal(compiled, design):
+    if reason := _refusal("nml", compiled, design):
         raise RecmemError(reason)
     return compiled, design
 
@@ -313,4 +313,4 @@ def _has_many_spreads(compiled: Program) -> bool:
     divides = np.concatenate(
         [np.zeros(compiled.criteria, bool), compiled.endless[:, 0] & ~compiled.infinite_faces[:, 0]]
     )
-    return sum(divides[each.own].any() for each in item_classes(compiled)) > 2
+    return sum(bool(divides[each.own].any()) for each in item_classes(compiled)) > 2
