@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import recmem_bayes as rb
-from recmem_bayes.bayes import model as pymc_side
+from recmem_bayes.bayes.model import individual as pymc_side
 from recmem_bayes.bayes.sampling.prior import potential_integral
 from recmem_bayes.core.design import Layout
 from tests.bayes.cases import BLOCKS, CLASSES, DESIGN, DICE, LINE, ODDS, QUANTILES, worst_mass_error
