@@ -21,11 +21,11 @@ from recmem_bayes.core.model import Model
 from recmem_bayes.engine.bootstrap import draw_counts
 from recmem_bayes.engine.fit import fit
 from recmem_bayes.studies.effects import Effects, checked, columns_of, required_columns, shifted, with_effects
+from recmem_bayes.studies.experiments import MAX_PEOPLE
 from recmem_bayes.studies.pilot import Pilot
 from recmem_bayes.studies.simulate import Source, source
 
 PEOPLE = (8, 12, 16, 24, 32, 48, 64, 96, 128)
-MAX_PEOPLE = 5000
 USUAL_POWER = 0.8
 # Experiments are drawn from independent pools of simulated people, whose scatter gives the error.
 _POOLS, _POOL_SIZE, _EXPERIMENTS_PER_POOL = 20, 800, 500

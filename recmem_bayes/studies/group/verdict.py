@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from recmem_bayes.base.arrays import Bools, Floats, stream
+from recmem_bayes.base.arrays import Bools, Floats, Ints, stream
 from recmem_bayes.base.parallel import tracked
 from recmem_bayes.base.words import listed, p_value, quoted
+from recmem_bayes.core.data import Data
 from recmem_bayes.core.design import Design
 from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.engine.fit import Fit
@@ -171,20 +172,25 @@ class Verdict:
     def _column(self, name: str) -> Floats:
         return np.column_stack([getattr(fit, name) for fit in self.fits.values()])
 
+    @property
+    def _data(self) -> Data:
+        """Everybody's data, which all the fits share."""
+        return next(iter(self.fits.values())).data
+
     @cached_property
     def _design(self) -> Design:
         """Without the conditions and scales in which nobody of this group has trials."""
-        data = next(iter(self.fits.values())).data
-        return Design(data.layout, tuple(data.trials[self.members].max(axis=0))).without_empty_levels()
+        return Design(
+            self._data.layout, tuple(self._data.trials[self.members].max(axis=0))
+        ).without_empty_levels()
 
     @cached_property
     def _trees(self) -> Sequence[int]:
-        whole = next(iter(self.fits.values())).data.layout
-        return [whole.trees.index(tree) for tree in self._design.layout.trees]
+        return [self._data.layout.trees.index(tree) for tree in self._design.layout.trees]
 
     @cached_property
-    def _counts(self) -> np.ndarray:
-        return next(iter(self.fits.values())).data.counts[self.members][:, self._trees]
+    def _counts(self) -> Ints:
+        return self._data.counts[self.members][:, self._trees]
 
     @cached_property
     def _programs(self) -> list[Program]:
