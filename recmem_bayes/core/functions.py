@@ -22,12 +22,10 @@ class Primitive(sympy.Function):
 
     Attributes:
         instruction: The name of its operation in the kernels.
-        two_tailed: Whether f(−x) = 1 − f(x). Its instruction then gives both.
         even: Whether f(−x) = f(x).
     """
 
     instruction: ClassVar[str]
-    two_tailed: ClassVar[bool] = False
     even: ClassVar[bool] = False
 
     @staticmethod
@@ -44,7 +42,7 @@ class Primitive(sympy.Function):
 class Phi(Primitive):
     """The standard normal distribution function."""
 
-    instruction, two_tailed = "PHI", True
+    instruction = "PHI"
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return NormalDensity(self.args[0])
@@ -61,7 +59,7 @@ class Phi(Primitive):
 class NormalDensity(Primitive):
     """The standard normal density."""
 
-    instruction, even = "DENSITY", True
+    instruction, even = "PHI", True  # which also gives its slope
 
     @classmethod
     def eval(cls, z: sympy.Expr) -> sympy.Expr | None:
@@ -112,7 +110,7 @@ class Probit(Primitive):
 class Logistic(Primitive):
     """1 / (1 + exp(−x))."""
 
-    instruction, two_tailed = "LOGISTIC", True
+    instruction = "LOGISTIC"
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return self * Logistic(-self.args[0])

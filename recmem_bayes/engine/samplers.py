@@ -24,7 +24,7 @@ from recmem_bayes.engine.volume import Proposal, unwarped, warped
 
 # With this much added to its information, a direction that the data cannot resolve counts once.
 _INFORMATION_RIDGE = 15.0
-_AUDIT = 32  # one data set in this many gets a wide search
+_AUDIT = 64  # one data set in this many gets a wide search
 _AUDIT_SIZE = 120  # its starts times its parameters, at most
 _MINOR = 2.0  # how far below the best fit's log-likelihood a peak is no place for the r's
 _SLACK = 0.03  # how far a criterion may miss its position, in standard errors

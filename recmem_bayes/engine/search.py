@@ -192,7 +192,8 @@ class Explorer:
         self.table = start_table(search.compiled, effort.on_faces)
         trials = search.trials[self.rows]
         self.scoring = score(search.compiled, self.table, search.counts[self.rows], trials)
-        self._floor = self.scoring.scores.max(axis=1) - effort.margin * (1 + trials.sum(axis=1) / _COARSE)
+        best = self.scoring.scores.max(axis=(1, 2))
+        self._floor = best - effort.margin * (1 + trials.sum(axis=1) / _COARSE)
         self._visited = np.empty(0, dtype=np.int64), np.empty((0, search.compiled.size))
 
     def take(self, which: Ints) -> tuple[Ints, Floats, Floats]:

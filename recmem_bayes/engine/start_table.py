@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from recmem_bayes.base.arrays import Bools, Floats, Ints, stream
-from recmem_bayes.engine.kernels.lanes import lane_array
-from recmem_bayes.engine.kernels.starts import Scoring, Sheet, StartTable, score_candidates
+from recmem_bayes.engine.kernels.lanes import LANES, LaneArray, lane_array
+from recmem_bayes.engine.kernels.starts import Candidates, Scoring, StartTable, score_candidates
 from recmem_bayes.engine.kernels.state import NONE
 from recmem_bayes.engine.program import Program
 
 NEAR_FACE = 1e-6
 _NODES, _NODES_AT_CORNERS = 16, 64  # along each ROC
-_CANDIDATES = {0: 1, 1: 16, 2: 64, 3: 96}  # by the number of shared parameters
+_CANDIDATES = {0: LANES, 1: 16, 2: 64, 3: 96}  # by the number of shared parameters; they fill the lanes
 _MOST_CANDIDATES = 256
 _CHOICE = 6  # random places for each one that is kept
 _ALIKE = 0.005  # the distance, in roots of rates, within which two ROCs serve equally well
@@ -50,8 +50,17 @@ def start_table(program: Program, on_faces: bool) -> StartTable:
     )
     logs = np.log(np.maximum(cells, _LEAST_RATE_ON_FACES if on_faces else _LEAST_RATE))
     ends = [cell for each in program.set_cells for cell in each[:, [0, -1]].flat]
-    parts = places.T, positions, bias.swapaxes(1, 2), logs[..., ends], logs[:, 0, _undivided(program)]
-    return StartTable._make(np.ascontiguousarray(part) for part in parts)
+    parts = places, logs[..., ends].reshape(count, -1), logs[:, 0, _undivided(program)]
+    candidates = Candidates._make(map(_across_lanes, parts))
+    return StartTable(candidates, positions, np.ascontiguousarray(bias.swapaxes(1, 2)))
+
+
+def _across_lanes(table: Floats) -> LaneArray:
+    """A table with a row for each candidate, as (group, column) with the candidates in the lanes."""
+    groups, columns = len(table) // LANES, table.shape[1]
+    array = lane_array(groups, columns)
+    array[:] = table.reshape(groups, LANES, columns).swapaxes(1, 2)
+    return array
 
 
 class _Runs(NamedTuple):
@@ -79,22 +88,23 @@ def score(program: Program, table: StartTable, counts: Floats, trials: Floats) -
         )
         below, total = np.split(positions.sums(padded), 2, axis=1)
         shares = below / total
-    scoring = Scoring(sides.sums(counts), shares, np.empty((len(counts), table.coordinates.shape[1])))
-    score_candidates(
-        program.code,
-        table,
-        Sheet(*(lane_array(each.shape[1]) for each in (scoring.counts, scoring.scores))),
-        scoring,
+    scoring = Scoring(
+        written=counts.compress(_undivided(program), axis=1),
+        sides=sides.sums(counts),
+        shares=shares,
+        nodes=np.searchsorted(table.positions[1:-1], shares),
+        scores=lane_array(len(counts), len(table.bias) // LANES),
     )
+    score_candidates(program.code, table, scoring)
     return scoring
 
 
 @lru_cache(maxsize=256)
 def _runs(program: Program) -> tuple[_Runs, _Runs]:
-    """The runs behind `Scoring.counts`; and those below each criterion, then those of its whole set."""
-    by_split = np.flatnonzero(_undivided(program)).tolist()
+    """The runs behind `Scoring.sides`; and those below each criterion, then those of its whole set."""
+    by_split: list[int] = []
     by_interval: list[int] = []
-    sides = [(index, index + 1) for index in range(len(by_split))]
+    sides = []
     below, whole = [], []
     for cells in program.set_cells:
         splits, intervals = cells.shape

@@ -108,10 +108,12 @@ class Tape(Instructions):
         if not hasattr(expression, "instruction"):
             return self.apply(machine.EXP, *values)
         operation = getattr(machine, expression.instruction)
-        if expression.two_tailed:  # A link and its other tail are one instruction.
+        if operation in (machine.PHI, machine.LOGISTIC):  # Both tails and the slope are one instruction.
             flipped = self._derived(part, -1)
             argument = (flipped and -self._value(flipped, node)) or values[0]
-            return self.apply(operation, abs(argument), results=2) + (argument < 0)
+            tail = machine.COMPLEMENT if argument < 0 else machine.VALUE
+            first = self.apply(operation, abs(argument), results=machine.LINK_RESULTS)
+            return first + (machine.SLOPE if expression.even else tail)
         return self.apply(operation, *(map(abs, values) if expression.even else values))
 
     def _new_slope(self, part: _Part, variable: int, node: Dual) -> int:

@@ -1,13 +1,12 @@
 import numba
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import recmem_bayes as rb
 from recmem_bayes.engine.identify import identified_program, typical_points
 from recmem_bayes.engine.kernels import jit, machine
 from recmem_bayes.engine.kernels.lanes import LANES, in_lanes, lane_array
-from recmem_bayes.engine.kernels.starts import Sheet
 from recmem_bayes.engine.kernels.state import Instruction
 from recmem_bayes.engine.maximum import maximise
 from tests.known import BROEDER
@@ -26,16 +25,16 @@ DESIGNS = {
 
 @jit.entry
 def run_once(tape, space):
-    machine.run(tape, 0, 1, in_lanes(space).counts)
+    machine.run(tape, 0, 1, in_lanes(space))
 
 
-def operate(operation, first, second=0.0):
+def operate(operation, first, second=0.0, result=machine.VALUE):
     tape = np.array([(operation, 0, 1, 2)], dtype=[(name, np.uint32) for name in Instruction._fields])
-    registers, results = lane_array(4), []
+    registers, results = lane_array(5), []
     for registers[0, 0] in np.resize(first, (-(-len(first) // LANES), LANES)):
         registers[1] = second
-        run_once(tape, Sheet(registers, registers))
-        results += registers[2, 0].tolist()
+        run_once(tape, registers)
+        results += registers[2 + result, 0].tolist()
     return np.array(results[: len(first)])
 
 
@@ -44,7 +43,6 @@ def operate(operation, first, second=0.0):
     [
         (machine.PHI, special.ndtr, WIDE),
         (machine.LOG_PHI, special.log_ndtr, np.append(WIDE, [-1e3, -1e30])),
-        (machine.DENSITY, lambda z: np.exp(-z * z / 2) / np.sqrt(2 * np.pi), WIDE),
         (machine.LOGISTIC, special.expit, 18 * WIDE),
         (machine.EXP, np.exp, 8 * WIDE),
         (machine.ONE_MINUS_EXP, lambda x: -np.expm1(x), WIDE),
@@ -55,6 +53,12 @@ def operate(operation, first, second=0.0):
 )
 def test_functions_keep_their_precision_in_the_tails(operation, truth, points):
     np.testing.assert_allclose(operate(operation, points), truth(points), rtol=1e-11)
+
+
+@pytest.mark.parametrize(("operation", "truth"), [(machine.PHI, stats.norm), (machine.LOGISTIC, stats.logistic)])
+def test_a_link_also_gives_its_other_tail_and_its_slope(operation, truth):
+    for result, expected in ((machine.COMPLEMENT, truth.sf), (machine.SLOPE, truth.pdf)):
+        np.testing.assert_allclose(operate(operation, WIDE, result=result), expected(WIDE), rtol=1e-11)
 
 
 def test_functions_take_infinities_and_pass_on_what_is_undefined():

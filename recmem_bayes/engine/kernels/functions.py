@@ -15,7 +15,7 @@ from recmem_bayes.engine.kernels.jit import inner
 from recmem_bayes.engine.kernels.lanes import Lanes, exponent, least, most, power_of_two, rounded, sqrt, where
 
 LOG_PEAK = -0.5 * math.log(2 * math.pi)  # of the standard normal density
-_PEAK = math.exp(LOG_PEAK)
+PEAK = math.exp(LOG_PEAK)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first times a whole number is exact
 _LOG2_E, _ROOT_2 = 1 / math.log(2), math.sqrt(2)
 _LEAST_EXPONENT, _MOST_EXPONENT = -685.0, 709.0  # below the first, products with exp(x) would soon underflow
@@ -98,6 +98,6 @@ def probit(p: Lanes) -> Lanes:
     z = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)))
     for _ in range(2):
         z = abs(z)
-        excess = (scaled_tail(z) - smaller * exp_less(0.5 * z * z, 0.0)) / _PEAK
+        excess = (scaled_tail(z) - smaller * exp_less(0.5 * z * z, 0.0)) / PEAK
         z += excess / (1 - 0.5 * z * excess)
     return where(p < 0.5, -z, z)

@@ -300,21 +300,32 @@ def section(array: LaneArray, start: int, length: int) -> LaneArray:
     raise NotImplementedError
 
 
+@_primitive(types.float64, lambda context, builder, _, values: builder.extract_element(*values))
+def of_lane(x: Lanes, lane: int) -> float:
+    """One lane's number."""
+    raise NotImplementedError
+
+
+def _view(context: BaseContext, builder: Builder, kind: types.Type, value: ir.Value) -> ir.Value:
+    array = context.make_array(kind)(context, builder, value)
+    rows, columns = cgutils.unpack_tuple(builder, array.shape)[:2]
+    data = builder.bitcast(array.data, _DOUBLES.as_pointer())
+    return cgutils.make_anonymous_struct(builder, [data, builder.mul(rows, columns), columns])
+
+
 @intrinsic
-def _in_lanes(_: object, arrays: types.NamedUniTuple) -> tuple[Signature, Lowering]:
+def _in_lanes(_: object, arrays: types.Type) -> tuple[Signature, Lowering]:
+    if not isinstance(arrays, types.NamedUniTuple):
+        return _ARRAY(arrays), lambda context, builder, _, values: _view(context, builder, arrays, values[0])
     result = types.NamedUniTuple(_ARRAY, len(arrays), arrays.instance_class)
 
     def lower(context: BaseContext, builder: Builder, _: Signature, values: Sequence[ir.Value]) -> ir.Value:
-        views = []
-        for at, kind in enumerate(arrays.types):
-            array = context.make_array(kind)(context, builder, builder.extract_value(values[0], at))
-            rows, columns = cgutils.unpack_tuple(builder, array.shape)[:2]
-            data = builder.bitcast(array.data, _DOUBLES.as_pointer())
-            views.append(cgutils.make_anonymous_struct(builder, [data, builder.mul(rows, columns), columns]))
+        members = cgutils.unpack_tuple(builder, values[0])
+        views = [_view(context, builder, arrays.dtype, member) for member in members]
         return context.make_tuple(builder, result, views)
 
     return result(arrays), lower
 
 
-# In a kernel, this turns a NamedTuple of what `lane_array` made into one of `LaneArray`s.
+# In a kernel, this turns what `lane_array` made into a `LaneArray`, alone or throughout a NamedTuple.
 in_lanes = cast(Callable[[T], T], _in_lanes)

@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
-from recmem_bayes.engine.kernels.functions import LOG_PEAK, exp_less, log, probit, scaled_tail, tail
+from recmem_bayes.engine.kernels.functions import PEAK, exp_less, log, probit, scaled_tail, tail
 from recmem_bayes.engine.kernels.jit import inner
-from recmem_bayes.engine.kernels.lanes import LaneArray, Lanes, least, most, rounded, sqrt, where
+from recmem_bayes.engine.kernels.lanes import LaneArray, Lanes, any_of, lanes, least, most, rounded, sqrt, where
 from recmem_bayes.engine.kernels.state import Table
 
-# PHI and LOGISTIC write both tails: the function to their result register, its complement to the next.
-MUL, ADD, SUB, DIV, PHI, DENSITY, LOGISTIC, SQRT, POW, EXP, LOG, ONE_MINUS_EXP, ABS, SIGN, PROBIT = range(15)
-MIN, MAX, LOG1P, LOG_PHI = range(15, 19)
+# PHI and LOGISTIC write three registers: the function, its complement, and its slope.
+MUL, ADD, SUB, DIV, PHI, LOGISTIC, SQRT, POW, EXP, LOG, ONE_MINUS_EXP, ABS, SIGN, PROBIT = range(14)
+MIN, MAX, LOG1P, LOG_PHI = range(14, 18)
+VALUE, COMPLEMENT, SLOPE = range(LINK_RESULTS := 3)
+_SATURATED = 1e3  # from here on, both links are exactly 0 or 1
 _LARGEST_EXPONENT = 300.0  # so that the product of two such powers is finite
 
 
@@ -48,6 +50,19 @@ def _rare(operation: int, a: Lanes, b: Lanes) -> Lanes:
 
 
 @inner
+def _link(operation: int, a: Lanes) -> tuple[Lanes, Lanes]:
+    """The smaller tail of Phi or of the logistic function, and its slope."""
+    if not any_of(~(abs(a) > _SATURATED)):
+        return lanes(0.0), lanes(0.0)
+    if operation == PHI:
+        bell = exp_less(-0.5 * a * a, 0.0)
+        return bell * scaled_tail(abs(a)), bell * PEAK
+    odds = exp_less(-abs(a), 0.0)
+    smaller = odds / (1 + odds)
+    return smaller, smaller * (1 - smaller)
+
+
+@inner
 def run(tape: Table, start: int, stop: int, registers: LaneArray) -> None:
     """Carry out the instructions from `start` to `stop`."""
     for row in range(np.uint64(start), np.uint64(stop)):
@@ -62,15 +77,9 @@ def run(tape: Table, start: int, stop: int, registers: LaneArray) -> None:
             registers[result] = a - b
         elif operation == DIV:
             registers[result] = a / b
-        elif operation == DENSITY:
-            registers[result] = exp_less(LOG_PEAK - 0.5 * a * a, 0.0)
         elif operation == PHI or operation == LOGISTIC:  # noqa: SIM109 `in` is slow to compile
-            if operation == PHI:
-                smaller = tail(a)
-            else:
-                odds = exp_less(-abs(a), 0.0)
-                smaller = odds / (1 + odds)
-            registers[result] = where(a < 0, smaller, 1 - smaller)
-            registers[result + 1] = where(a < 0, 1 - smaller, smaller)
+            smaller, registers[result + SLOPE] = _link(operation, a)
+            registers[result + VALUE] = where(a < 0, smaller, 1 - smaller)
+            registers[result + COMPLEMENT] = where(a < 0, 1 - smaller, smaller)
         else:
             registers[result] = _rare(operation, a, b)

@@ -1,125 +1,152 @@
-"""Scoring a table of ROCs against data sets, and starting from the best ones that are still open."""
+"""Scoring a table of ROCs against data sets, and starting from the best ones that are still open.
+
+Here the lanes hold candidates, and not data sets. A `group` is as many candidates as there are lanes.
+"""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.engine.kernels.jit import entry, inner
-from recmem_bayes.engine.kernels.lanes import LANES, LaneArray, in_lanes, lanes, most
-from recmem_bayes.engine.kernels.state import NONE, Code, load, store, variable
+from recmem_bayes.engine.kernels.lanes import LANES, LaneArray, Lanes, in_lanes, lanes, of_lane, where
+from recmem_bayes.engine.kernels.state import NONE, Code, SetRow, variable
+
+_NODES_PER_STEP = 16  # a rating scale's criterion tries one further node on each side for so many in all
+
+
+class Candidates(NamedTuple):
+    """Values of the shared coordinates, and what their ROCs predict.
+
+    Attributes:
+        coordinates: (group, m).
+        logs: (group, node · 2 · split). The log chances of a response below and above each node.
+        written: (group, cell). The log probabilities of the cells that no criterion divides.
+    """
+
+    coordinates: LaneArray
+    logs: LaneArray
+    written: LaneArray
 
 
 class StartTable(NamedTuple):
-    """Candidate starts: values of the shared coordinates, each with nodes along its ROCs.
+    """Candidate starts, each with nodes along its ROCs.
 
     Attributes:
-        coordinates: (m, candidate).
         positions: The nodes' positions.
         bias: (candidate, criterion set, node).
-        logs: (candidate, node, 2 · split). The log chances of a response below and above the node.
-        written: (candidate, cell). The log probabilities of the cells that no criterion divides.
     """
 
-    coordinates: Floats
+    candidates: Candidates
     positions: Floats
     bias: Floats
-    logs: Floats
-    written: Floats
-
-
-class Sheet(NamedTuple):
-    """Working space: rows of `Scoring`."""
-
-    counts: LaneArray
-    scores: LaneArray
 
 
 class Scoring(NamedTuple):
     """A row for each data set.
 
     Attributes:
-        counts: The counts of the written cells. Then for each criterion and split, those below and above.
-        shares: Each criterion's position, if the model fitted perfectly.
-        scores: Each candidate's. It is −∞ once the candidate is closed.
+        written: The counts of the cells that no criterion divides.
+        sides: For each criterion and split, the counts below and above.
+        shares: Each criterion's position, if the model fitted perfectly; `nodes` has the node before it.
+        scores: (data set, group). A candidate's score is −∞ once it is closed.
     """
 
-    counts: Floats
+    written: Floats
+    sides: Floats
     shares: Floats
-    scores: Floats
-
-
-@entry
-def score_candidates(code: Code, table: StartTable, space: Sheet, scoring: Scoring) -> None:
-    """Fill in the scores: each criterion takes its best node, as if it were a bias level of its own."""
-    counts, scores = in_lanes(space)
-    size, written = len(scoring.counts), table.written.shape[1]
-    for first in range(0, size, LANES):
-        for lane in range(LANES):
-            load(counts, lane, scoring.counts, first + lane if first + lane < size else first)
-        for candidate in range(len(scores)):
-            total, column = lanes(0.0), written
-            for cell in range(written):
-                total += counts[cell] * table.written[candidate, cell]
-            for row in code.sets:
-                for _ in range(row.criteria):
-                    peak = lanes(-math.inf)
-                    for node in range(len(table.positions)):
-                        logs, score = table.logs[candidate, node], lanes(0.0)
-                        for split in range(row.splits):
-                            at = np.uint64(2 * (row.first_split + split))
-                            below, above = counts[column + 2 * split], counts[column + 2 * split + 1]
-                            score += below * logs[at] + above * logs[at + np.uint64(1)]
-                        peak = most(peak, score)
-                    total, column = total + peak, column + 2 * row.splits
-            scores[candidate] = total
-        for lane in range(LANES if first + LANES < size else size - first):
-            store(scores, lane, scoring.scores, first + lane)
+    nodes: Ints
+    scores: LaneArray
 
 
 @inner
-def _close_near(coordinates: Floats, scores: Floats, x: Floats, radius: float) -> None:
+def _best_node(
+    logs: LaneArray, group: int, per_node: int, row: SetRow, sides: Floats, column: int, first: int, stop: int
+) -> tuple[Lanes, Lanes]:
+    """The node from `first` to `stop` that best suits one criterion's counts, and its score."""
+    best, peak = lanes(first), lanes(-math.inf)
+    for node in range(first, stop):
+        at, below, above = node * per_node + 2 * row.first_split, lanes(0.0), lanes(0.0)
+        for side in range(0, 2 * row.splits, 2):
+            below += sides[column + side] * logs[group, at + side]
+            above += sides[column + side + 1] * logs[group, at + side + 1]
+        score = below + above
+        best, peak = where(score > peak, node, best), where(score > peak, score, peak)
+    return best, peak
+
+
+@entry
+def score_candidates(code: Code, table: StartTable, scoring: Scoring) -> None:
+    """Fill in the scores: each criterion takes its best node, as if it were a bias level of its own."""
+    candidates, scores, nodes = in_lanes(table.candidates), in_lanes(scoring.scores), len(table.positions)
+    reach, per_node = nodes // _NODES_PER_STEP, 2 * len(code.splits)
+    for group in range(len(table.bias) // LANES):
+        for person in range(len(scoring.sides)):
+            total, column, sides = lanes(0.0), variable(0), scoring.sides[person]
+            for cell in range(scoring.written.shape[1]):
+                total += scoring.written[person, cell] * candidates.written[group, cell]
+            for row in code.sets:
+                for j in range(row.first_criterion, row.first_criterion + row.criteria):
+                    first, stop = scoring.nodes[person, j] - reach, scoring.nodes[person, j] + reach + 2
+                    first = first if row.criteria > 1 and first > 0 else 0
+                    stop = stop if row.criteria > 1 and stop < nodes else nodes
+                    total += _best_node(candidates.logs, group, per_node, row, sides, column, first, stop)[1]
+                    column += 2 * row.splits
+            scores[person, group] = total
+
+
+@inner
+def _close_near(
+    code: Code, table: StartTable, scores: LaneArray, person: int, x: Floats, radius: float
+) -> None:
     """Close the candidates near a point, which have been or would be led to the same maximum."""
-    m = len(coordinates)
-    for candidate in range(len(scores)):
-        distance = 0.0
+    coordinates, m = in_lanes(table.candidates.coordinates), len(code.shared)
+    for group in range(len(table.bias) // LANES):
+        distance = lanes(0.0)
         for k in range(m):
-            offset = coordinates[k, candidate] - x[len(x) - m + k]
+            offset = coordinates[group, k] - x[len(x) - m + k]
             distance += offset * offset
-        scores[candidate] = -math.inf if distance <= radius * radius else scores[candidate]
+        scores[person, group] = where(distance <= radius * radius, -math.inf, scores[person, group])
+
+
+@inner
+def _best_open(scores: LaneArray, person: int, groups: int, floor: float) -> int:
+    """A data set's best candidate, or `NONE` if none scores above `floor`."""
+    best_groups, peaks = lanes(0.0), lanes(floor)
+    for group in range(groups):
+        better = scores[person, group] > peaks
+        best_groups, peaks = where(better, group, best_groups), where(better, scores[person, group], peaks)
+    best, peak = variable(NONE), floor
+    for lane in range(LANES):
+        if of_lane(peaks, lane) > peak:
+            best, peak = int(of_lane(best_groups, lane)) * LANES + lane, of_lane(peaks, lane)
+    return best
 
 
 @inner
 def _start_on(
-    code: Code, table: StartTable, candidate: int, counts: Floats, shares: Floats, x: Floats, bias: Floats
+    code: Code, table: StartTable, candidate: int, scoring: Scoring, person: int, x: Floats, bias: Floats
 ) -> None:
     """Put `x` on a candidate's ROCs, at positions that suit the data.
 
     A lone criterion takes its best node. A rating scale's take the observed shares, which are in order.
     """
+    candidates, positions = in_lanes(table.candidates), table.positions
+    group, lane, column, sides = candidate // LANES, candidate % LANES, variable(0), scoring.sides[person]
     for k in range(len(code.shared)):
-        x[len(bias) + k] = table.coordinates[k, candidate]
-    column, positions = table.written.shape[1], table.positions
+        x[len(bias) + k] = of_lane(candidates.coordinates[group, k], lane)
     for at in range(len(code.sets)):
         row, biases = code.sets[at], table.bias[candidate, at]
         for j in range(row.first_criterion, row.first_criterion + row.criteria):
-            best, peak = 0, -math.inf
             if row.criteria == 1:
-                for node in range(len(positions)):
-                    score = 0.0
-                    for side in range(2 * row.splits):
-                        score += (
-                            counts[column + side] * table.logs[candidate, node, 2 * row.first_split + side]
-                        )
-                    if score > peak:
-                        best, peak = node, score
-                x[j], bias[j] = positions[best], biases[best]
+                best, _ = _best_node(
+                    candidates.logs, group, 2 * len(code.splits), row, sides, column, variable(0), len(positions)
+                )
+                node = int(of_lane(best, lane))
+                x[j], bias[j] = positions[node], biases[node]
             else:
-                while best < len(positions) - 2 and positions[best + 1] < shares[j]:
-                    best += 1
-                between = (shares[j] - positions[best]) / (positions[best + 1] - positions[best])
-                x[j], bias[j] = shares[j], biases[best] + between * (biases[best + 1] - biases[best])
+                node, x[j] = scoring.nodes[person, j], scoring.shares[person, j]
+                between = (x[j] - positions[node]) / (positions[node + 1] - positions[node])
+                bias[j] = biases[node] + between * (biases[node + 1] - biases[node])
             column += 2 * row.splits
 
 
@@ -140,16 +167,14 @@ def take_starts(
     Then for each of `rows`, fill in a start on its best open candidate, and close those near that one. The
     row becomes `NONE` if no candidate reaches the data set's `floor`.
     """
+    scores = in_lanes(scoring.scores)
     for index in range(len(visited[0])):
-        _close_near(table.coordinates, scoring.scores[visited[0][index]], visited[1][index], radius)
+        _close_near(code, table, scores, visited[0][index], visited[1][index], radius)
     for index in range(len(rows)):
-        row = rows[index]
-        scores, best, peak = scoring.scores[row], variable(NONE), floor[row]
-        for candidate in range(len(scores)):
-            if scores[candidate] > peak:
-                best, peak = candidate, scores[candidate]
+        person = rows[index]
+        best = _best_open(scores, person, len(table.bias) // LANES, floor[person])
         if best == NONE:
             rows[index] = NONE
         else:
-            _start_on(code, table, best, scoring.counts[row], scoring.shares[row], x[index], bias[index])
-            _close_near(table.coordinates, scores, x[index], radius)
+            _start_on(code, table, best, scoring, person, x[index], bias[index])
+            _close_near(code, table, scores, person, x[index], radius)
