@@ -12,14 +12,13 @@ from functools import lru_cache
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from recmem_bayes.base.arrays import Floats, Ints, stream
+from recmem_bayes.base.arrays import Floats, Ints
+from recmem_bayes.base.sobol import shifted_nets
 from recmem_bayes.engine.kernels.state import EDGE
 from recmem_bayes.engine.program import Evaluation, Metric, Program
 
-_BITS = 30
 _BINS = 64
 _EDGES = np.linspace(0, 1, _BINS + 1)
 _TILT_BINS = 16
@@ -112,12 +111,6 @@ def unwarped(program: Program, x: Floats) -> Floats:
     return np.hstack([x[:, : program.criteria], shared])
 
 
-def uniform_nets(dimensions: int, size: int, nets: int, random: np.random.Generator) -> Floats:
-    """Independent nets of uniform numbers, one after another, with the axes (dimension, point)."""
-    shifts = random.integers(2**_BITS, size=(dimensions, nets, 1), dtype=np.uint32)
-    return ((_net(dimensions, size)[:, None] ^ shifts).reshape(dimensions, -1) + 0.5) / 2**_BITS
-
-
 @dataclass(frozen=True, eq=False)
 class Histograms:
     """A `Proposal` under which the coordinates are nearly independent.
@@ -146,7 +139,7 @@ class Histograms:
         scales = [
             (first, n) for first, n in program.code.sets[["first_criterion", "criteria"]].tolist() if n > 1
         ]
-        uniform = uniform_nets(program.size + len(scales), size, nets, random)
+        uniform = shifted_nets(program.size + len(scales), size, nets, random).reshape(-1, count)
         x, log_density, partners = np.empty((program.size, count)), np.zeros(count), _partners(program)
         for axis, masses, numbers in zip(_binned(program), self.masses, uniform, strict=False):
             x[axis], density = _coordinate(numbers, masses, x[partners.get(axis, [])])
@@ -227,12 +220,3 @@ def _partners(program: Program) -> dict[int, list[int]]:
 
 def _bins(x: Floats, count: int = _BINS) -> Ints:
     return np.clip((x * count).astype(int), 0, count - 1)
-
-
-@lru_cache(maxsize=32)
-def _net(dimensions: int, count: int) -> NDArray[np.uint32]:
-    """A Sobol net with the axes (dimension, point)."""
-    from scipy.stats import qmc  # slow to import, and not needed when every penalty is stored
-
-    points = qmc.Sobol(dimensions, bits=_BITS, rng=stream(0)).random(count)
-    return (points.T * 2**_BITS).astype(np.uint32, order="C")

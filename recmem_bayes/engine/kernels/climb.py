@@ -28,6 +28,7 @@ from recmem_bayes.engine.kernels.lanes import (
 )
 from recmem_bayes.engine.kernels.linear import Box, best_step, multiply
 from recmem_bayes.engine.kernels.objective import accumulate, add_barrier, add_spring, merge_tied, tie_unused
+from recmem_bayes.engine.kernels.references import by_address
 from recmem_bayes.engine.kernels.state import EDGE, Chart, Code, Point, copy_where, load, store, variable
 
 _MAX_STEPS = 300
@@ -287,7 +288,8 @@ def climb(
     summits: Summits,
 ) -> None:
     """Climb from each of `starts`, and fill in `summits`."""
-    point, climber, box = in_lanes(space[0]), in_lanes(space[1]), in_lanes(space[2])
+    code, point = by_address(code), by_address(in_lanes(space[0]))
+    climber, box = by_address(in_lanes(space[1])), in_lanes(space[2])
     status, notes, taken = climber.status, climber.notes, variable(0)
     status[_START], status[_FINISHED] = _IDLE, 1.0
     gain, radius, learning = lanes(0.0), lanes(0.0), lanes(0.0) > 0

@@ -9,6 +9,7 @@ from recmem_bayes.engine.kernels.jit import entry
 from recmem_bayes.engine.kernels.lanes import LANES, in_lanes, lanes, where
 from recmem_bayes.engine.kernels.linear import log_volume
 from recmem_bayes.engine.kernels.objective import accumulate, merge_tied, tie_unused
+from recmem_bayes.engine.kernels.references import by_address
 from recmem_bayes.engine.kernels.state import Chart, Code, Point, load, store, variable
 
 LOG_VOLUME, LOGLIK, LOG_JACOBIAN = range(TOTALS := 3)  # the columns of `Tables.totals`
@@ -51,7 +52,7 @@ def evaluate_points(
     code: Code, space: Point, counts: Floats, trials: Floats, request: Request, tables: Tables
 ) -> None:
     """Fill in `tables`. The rows of `counts` and of `trials` repeat, if there are fewer than points."""
-    point, size = in_lanes(space), len(tables.x)
+    code, point, size = by_address(code), by_address(in_lanes(space)), len(tables.x)
     for j in range(len(point.bias)):
         point.slack[j], point.tied[j] = request.slack, 0.0
     for cell in range(len(point.counts)):

@@ -4,14 +4,15 @@ Two things here take private parts of Numba, and no other file does. Where those
 public compiler and cache serve; where a stored kernel cannot be loaded, it is compiled again.
 
 - Numba's own cache would run damaged code, and fail on a full disk. Ours has checksums.
-- Numba makes machine code of every function, and then again within each caller. We skip the first.
+- Numba makes machine code of every function, and then again within each caller. We skip the first,
+  and optimise the second less.
 """
 
 import functools
 import pickle
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import ParamSpec, TypeVar, cast
@@ -46,6 +47,8 @@ HAS_PRIVATE_PARTS = all(
     hasattr(owner, name)
     for owner, names in (
         (_compile()(lambda: None), ["_cache"]),
+        (Compiler, ["compile_extra"]),
+        (numba.config, ["OPT", "LOOP_VECTORIZE"]),
         (CompileResult, ["_reduce", "_rebuild"]),
         (JITCodeLibrary, ["_optimize_functions", "_optimize_final_module", "_finalize_final_module"]),
     )
@@ -78,6 +81,26 @@ class _LinkOnly(Compiler):
         return super().define_pipelines()
 
 
+class _Light(Compiler):
+    """Numba's compiler with less optimisation. Kernels are in vectors already, and gain no more."""
+
+    def compile_extra(self, function: Callable[..., object]) -> CompileResult:
+        with _configured(OPT=1, LOOP_VECTORIZE=0):
+            return super().compile_extra(function)
+
+
+@contextmanager
+def _configured(**settings: object) -> Iterator[None]:
+    """Change some of Numba's settings for a block."""
+    config = vars(numba.config)
+    before = {name: config[name] for name in settings}
+    config.update(settings)
+    try:
+        yield
+    finally:
+        config.update(before)
+
+
 def inner(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Compile a function that only other kernels call."""
     compiler = _LinkOnly if HAS_PRIVATE_PARTS else Compiler
@@ -88,7 +111,7 @@ def inner(function: Callable[Arguments, Returned]) -> Callable[Arguments, Return
 
 def entry(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Compile a function that Python calls, and keep its code in the cache folder if that can be done."""
-    compiled = _compile()(function)
+    compiled = _compile(pipeline_class=_Light if HAS_PRIVATE_PARTS else Compiler)(function)
     if HAS_PRIVATE_PARTS:
         compiled._cache = _CheckedCache(function.__name__)  # type: ignore[attr-defined]
     else:
@@ -106,11 +129,9 @@ def entry(function: Callable[Arguments, Returned]) -> Callable[Arguments, Return
 
 def _use_public_cache(compiled: Dispatcher) -> None:
     """Numba's cache, in a folder of this version's own."""
-    before = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _VERSION)  # type: ignore[attr-defined]
-    with suppress(RuntimeError):  # no folder can be written
+    folder = str(cache_folder() / "kernels" / _VERSION)
+    with _configured(CACHE_DIR=folder), suppress(RuntimeError):  # no folder can be written
         compiled.enable_caching()
-    numba.config.CACHE_DIR = before  # type: ignore[attr-defined]
 
 
 class _CheckedCache:

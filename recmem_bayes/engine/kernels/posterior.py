@@ -21,6 +21,7 @@ from recmem_bayes.engine.kernels.lanes import (
     where,
 )
 from recmem_bayes.engine.kernels.linear import factor
+from recmem_bayes.engine.kernels.references import by_address
 from recmem_bayes.engine.kernels.state import NONE, Code, load, store
 
 _OUTSIDE = 2.0  # how many standard deviations a mean may lie outside its range
@@ -136,7 +137,7 @@ def draw_near(
 ) -> None:
     """Fill in `sample`. Each component adds one of `precisions` to the shared coordinates' information, and
     `slots` has the component that each slot is drawn from."""
-    normal, count = in_lanes(space), len(modes.x)
+    code, normal, count = by_address(code), by_address(in_lanes(space)), len(modes.x)
     size = len(normal.x)
     for first in range(0, count, LANES):
         used = LANES if first + LANES < count else count - first

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.engine.kernels.jit import entry, inner
 from recmem_bayes.engine.kernels.lanes import LANES, LaneArray, Lanes, in_lanes, lanes, of_lane, where
+from recmem_bayes.engine.kernels.references import by_address
 from recmem_bayes.engine.kernels.state import NONE, Code, SetRow, variable
 
 _NODES_PER_STEP = 16  # a rating scale's criterion tries one further node on each side for so many in all
@@ -139,7 +140,14 @@ def _start_on(
         for j in range(row.first_criterion, row.first_criterion + row.criteria):
             if row.criteria == 1:
                 best, _ = _best_node(
-                    candidates.logs, group, 2 * len(code.splits), row, sides, column, variable(0), len(positions)
+                    candidates.logs,
+                    group,
+                    2 * len(code.splits),
+                    row,
+                    sides,
+                    column,
+                    variable(0),
+                    len(positions),
                 )
                 node = int(of_lane(best, lane))
                 x[j], bias[j] = positions[node], biases[node]
@@ -167,6 +175,7 @@ def take_starts(
     Then for each of `rows`, fill in a start on its best open candidate, and close those near that one. The
     row becomes `NONE` if no candidate reaches the data set's `floor`.
     """
+    code, table, scoring = by_address(code), by_address(table), by_address(scoring)
     scores = in_lanes(scoring.scores)
     for index in range(len(visited[0])):
         _close_near(code, table, scores, visited[0][index], visited[1][index], radius)

@@ -1,21 +1,19 @@
 """Each person's posterior and marginal likelihood under a population, for all people at once."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from recmem_bayes.base.arrays import Floats, Ints, stream
+from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.parallel import stop_if_abandoned
+from recmem_bayes.base.sobol import shifted_nets
 from recmem_bayes.studies.group.coordinates import NormalCoordinates
 from recmem_bayes.studies.group.population import Moments, Population
 
 _DIFFERENCE = 1e-3  # of a coordinate, for slopes; well above the error with which criteria are placed
 _LONGEST_STEP = 1.0
 _STEP_LENGTHS = np.array([1.0, 0.4, 0.1])
-_BITS = 30
 # A logistic variable of this scale is a little wider than a standard normal one, and has heavier tails.
 _LOGISTIC_SCALE = 0.6
 _DRAWS_AT_ONCE = 16_384  # few enough to stay in the processor's cache
@@ -63,14 +61,14 @@ class People:
     ) -> Integrals:
         """By importance sampling around each person's `guess`, on a Sobol net with a shift of their own."""
         count, size = guess.mean.shape
-        # Shifts are drawn coordinate by coordinate, so that all models share those of their criteria.
-        shifts = random.integers(2**_BITS, size=(size, count), dtype=np.uint32).T
         roots = np.linalg.cholesky(guess.covariance)
         found = Integrals(np.empty(count), Moments(*map(np.empty_like, guess)), np.empty(count))
         at_once = max(_DRAWS_AT_ONCE // draws, 1)
         for rows in (slice(first, first + at_once) for first in range(0, count, at_once)):
             stop_if_abandoned()
-            standard, log_density = _logistic_draws(shifts[rows], draws)
+            # A stream of their own, filled coordinate by coordinate, gives all models the same criteria.
+            uniform = shifted_nets(size, draws, len(roots[rows]), random.spawn(1)[0])
+            standard, log_density = _logistic_draws(np.moveaxis(uniform, 0, 2))
             offsets = standard @ roots[rows].swapaxes(1, 2)
             log_density -= np.log(roots[rows].diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
             log_weights = self.log_joint(guess.mean[rows, None] + offsets, population, rows) - log_density
@@ -86,17 +84,8 @@ class People:
         return found
 
 
-def _logistic_draws(shifts: NDArray[np.uint32], draws: int) -> tuple[Floats, Floats]:
+def _logistic_draws(uniform: Floats) -> tuple[Floats, Floats]:
     """Independent logistic variables, (person, draw, coordinate), and each draw's log density."""
-    size = shifts.shape[1]
-    uniform = ((_net(size, draws) ^ shifts[:, None]) + 0.5) / 2**_BITS
     below, above = np.log(uniform), np.log(1 - uniform)
-    log_density = (below + above) @ np.ones(size) - size * np.log(_LOGISTIC_SCALE)
+    log_density = (below + above).sum(axis=2) - uniform.shape[2] * np.log(_LOGISTIC_SCALE)
     return _LOGISTIC_SCALE * (below - above), log_density
-
-
-@lru_cache(maxsize=64)
-def _net(size: int, draws: int) -> NDArray[np.uint32]:
-    from scipy.stats import qmc  # slow to import
-
-    return (qmc.Sobol(size, bits=_BITS, rng=stream(0)).random(draws) * 2**_BITS).astype(np.uint32)
