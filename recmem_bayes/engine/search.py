@@ -96,7 +96,7 @@ class Search:
     def __init__(
         self, compiled: Program, counts: ArrayLike, tolerance: float, springs: Floats | None = None
     ) -> None:
-        shaped = np.asarray(counts, dtype=float)
+        shaped = np.ascontiguousarray(counts, dtype=float)
         self.compiled, self.tolerance, self.springs = compiled, tolerance, springs
         self.counts, self.trials = as_rows(shaped, len(compiled.code.cells)), shaped.sum(axis=2)
         self.saturated = saturated_loglik(shaped)

@@ -6,7 +6,11 @@ from scipy import special, stats
 import recmem_bayes as rb
 from recmem_bayes.engine.identify import identified_program, typical_points
 from recmem_bayes.engine.kernels import jit, machine
+from recmem_bayes.engine.kernels.climb import climb
+from recmem_bayes.engine.kernels.evaluation import evaluate_points
 from recmem_bayes.engine.kernels.lanes import LANES, in_lanes, lane_array
+from recmem_bayes.engine.kernels.posterior import draw_near
+from recmem_bayes.engine.kernels.starts import score_candidates, take_starts
 from recmem_bayes.engine.kernels.state import Instruction
 from recmem_bayes.engine.maximum import maximise
 from tests.known import BROEDER
@@ -55,7 +59,9 @@ def test_functions_keep_their_precision_in_the_tails(operation, truth, points):
     np.testing.assert_allclose(operate(operation, points), truth(points), rtol=1e-11)
 
 
-@pytest.mark.parametrize(("operation", "truth"), [(machine.PHI, stats.norm), (machine.LOGISTIC, stats.logistic)])
+@pytest.mark.parametrize(
+    ("operation", "truth"), [(machine.PHI, stats.norm), (machine.LOGISTIC, stats.logistic)]
+)
 def test_a_link_also_gives_its_other_tail_and_its_slope(operation, truth):
     for result, expected in ((machine.COMPLEMENT, truth.sf), (machine.SLOPE, truth.pdf)):
         np.testing.assert_allclose(operate(operation, WIDE, result=result), expected(WIDE), rtol=1e-11)
@@ -103,6 +109,17 @@ def test_the_samplers_kernels_give_a_known_penalty():
     design = rb.Design.ratings(3, 4, 4)
     sampled, exact = (rb.nml("dpsdt", design, 0.03, method=way, jobs=1) for way in ("mixture", "exact"))
     assert sampled.value == pytest.approx(exact.value, abs=4 * sampled.se)
+
+
+def test_no_kernel_is_compiled_for_a_second_layout_of_arrays():
+    design = rb.Design.ratings(4, dict.fromkeys("abc", 20), 40)
+    for each in (design, BROEDER):
+        counts = np.random.default_rng(0).integers(1, 9, (5, *each.layout.cells.shape))
+        data = rb.Data(each.layout, np.asfortranarray(counts))
+        rb.fit(data, "dpsdt", intervals="profile")
+        rb.nml("dpsdt", each, 0.2, method="mixture")
+    for kernel in (climb, evaluate_points, score_candidates, take_starts, draw_near):
+        assert len(kernel.__wrapped__.signatures) == 1, kernel.__name__
 
 
 def test_without_numbas_private_parts_its_public_cache_serves(monkeypatch, tmp_path):

@@ -117,7 +117,7 @@ def entry(function: Callable[Arguments, Returned]) -> Callable[Arguments, Return
     else:
         _use_public_cache(compiled)
 
-    @functools.wraps(function)
+    @functools.wraps(compiled, updated=())
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         if compiled.overloads:
             return compiled(*arguments, **keywords)
