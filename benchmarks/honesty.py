@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from common import BROEDER, CACHE, SIX, TEN, even, rb, run_parts, show
 
+from recmem_bayes.core.layout import Layout
 from recmem_bayes.engine.identify import identified_program
 from recmem_bayes.engine.maximum import maximise
 from recmem_bayes.engine.samplers import Mixture
@@ -90,13 +91,17 @@ def others():
     cases += [(name, even(3, 25)) for name in ("logistic_sdt", "gumbel_sdt", "low_threshold")]
     cases += [(name, classes) for name in ("dpsdt", "uvsdt", "msdt0", "dpsdt: same(mu); R[a] >= R[b]")]
     cases += [("2htm: g1 < g2 < g3", even(3, 25)), ("uvsdt", rb.Design.ratings(20, 5, 5))]
+    many, shifted = rb.Design.ratings(3, dict.fromkeys("abcd", 6), 10), Layout.roc(3, list("abcde"))
+    cases += [(name, many) for name in ("dpsdt", "uvsdt")]
+    cases += [(f"{name}: shift(c)", rb.Design(shifted, (4,) * 10)) for name in ("evsdt", "dpsdt")]
+    cases += [("dpsdt", rb.Design.ratings(4, 12, {"related": 8, "unrelated": 8}))]
     (path := CACHE / "sources.model").write_text(SOURCES)
     for rules in (("Dn = Da", "a = g"), ("Dn = Da", "da = db"), ("Dn = Da", "Db = Da", "da = db", "a = g")):
         model = rb.get_model(path).restrict(*rules)
         cases.append((model, rb.Design(model.trees[0], (100, 100, 100))))
     rows = []
     for model, design in cases:
-        truth = rb.nml(model, design, 0.01, method="saturated")
+        truth = rb.nml(model, design, 0.015, method="saturated")
         runs = [rb.nml(model, design, SE, seed) for seed in range(SEEDS)]
         label = {"model": truth.model, "trials": design.total, "cells": design.layout.cells.sum()}
         rows.append(label | judged(runs, truth.value, truth.se))

@@ -48,13 +48,16 @@ def spread_nested(
 ) -> Iterator[T]:
     """`function(*task, jobs)` for tasks that spread pieces of their own, over the `jobs` that they are given.
 
-    Tasks run side by side, so that no worker waits on one's pilot runs. On a cluster they run here in turn,
-    and their pieces go there.
+    Tasks run side by side, so that no worker waits on one's pilot runs. The first should be the longest: it
+    may use every worker, so that it is not left to finish alone. On a cluster they run here in turn, and
+    their pieces go there.
     """
     if _client.get() or not tasks:
         return (function(*task, jobs) for task in tasks)
-    each = math.ceil(workers(jobs) / len(tasks))
-    return spread(function, [(*task, each) for task in tasks], min(workers(jobs), len(tasks)))
+    count = workers(jobs)
+    shares = [count] + [math.ceil(count / len(tasks))] * (len(tasks) - 1)
+    pieces = [(*task, share) for task, share in zip(tasks, shares, strict=True)]
+    return spread(function, pieces, min(count, len(tasks)))
 
 
 def stop_if_abandoned() -> None:

@@ -26,6 +26,7 @@ MAX_FILE_BYTES = 200_000
 _TOML_KEY = re.compile(r"""^\s*["']?(title|hit|shared)["']?\s*=\s*["'{]""", re.MULTILINE)
 
 ModelLike = Model | PathLike
+_SHIFTED = "shifted_ratings"  # in `default_for`, what a model needs besides, once its criteria shift
 
 
 def list_models() -> list[str]:
@@ -81,7 +82,8 @@ def default_models(layout: Layout) -> list[Model]:
         by_task = {task: restriction.strip() for task, _, restriction in entries}
         if all(task in by_task for task in seen.tasks):
             model, texts = _built_in(name), [by_task[task] for task in seen.tasks if by_task[task]]
-            texts += [f"shift({model.curve.bias})"] if is_crossed and model.curve else []
+            if is_crossed and model.curve:
+                texts += filter(None, [f"shift({model.curve.bias})", by_task.get(_SHIFTED)])
             found.append(_named_restriction(model, "; ".join(texts)) if texts else model)
     return found
 

@@ -10,7 +10,7 @@ no faster than that of one evaluation does.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -32,10 +32,11 @@ _PER_HUB = 8  # points that share a hub and its map
 _MEANS, _SPREADS = (-0.7, 1.7), (0.03, 3.0)  # where a class's mostly lie, in widths of the criteria
 _CANDIDATES = 16  # for each class and hub
 _NEVER = -1e4  # the log of no volume
-_DEGREES = 3  # of freedom, for the hub's t distribution
+_DEGREES = 6  # of freedom, for the hub's t distribution
 _PILOT_HUBS = (128, 128, 128, 256, 256, 512)
 _LEAST_EFFECTIVE = 0.15  # a pilot's weights are tempered until this share of its hubs counts
-_BIAS_QUANTILE = 0.95
+_BIAS_QUANTILE = 0.995
+_MIDDLE_PER_WIDTH = 0.25  # the wider a set of criteria, the farther its middle can lie from the items
 
 
 def suits_classes(program: Program) -> bool:
@@ -70,8 +71,8 @@ class _Hubs(NamedTuple):
 class Classes:
     """A `volume.Proposal`.
 
-    The hub has a multivariate t distribution over asinh of each set's first criterion, the log of the set's
-    width, and the logits of the shared coordinates. A Dirichlet distribution shares out that width.
+    The hub has a multivariate t distribution over asinh of each criterion set's middle, the log of its width,
+    and the logits of the shared coordinates. A Dirichlet distribution shares out that width.
 
     Attributes:
         root: The Cholesky factor of the t distribution's scale.
@@ -79,7 +80,6 @@ class Classes:
         edges: For each group of like classes, where its grid starts out, (axis, edge).
     """
 
-    cost: ClassVar[float] = 3.0
     integrand: Integrand
     mean: Floats
     root: Floats
@@ -152,16 +152,15 @@ class Classes:
         )
         columns, biases, all_shares = iter(z.T), [], []
         for criteria in program.code.sets["criteria"]:
-            first = np.sinh(next(columns))[:, None]
-            log_density -= np.log1p(first[:, 0] ** 2) / 2
+            middle = np.sinh(next(columns))
+            log_density -= np.log1p(middle**2) / 2
             if criteria == 1:
-                biases.append(first)
+                biases.append(middle[:, None])
                 continue
-            log_width, (shares, log_shares) = next(columns), self._shares(count, criteria - 1, random)
-            biases.append(
-                first + np.exp(log_width)[:, None] * (np.c_[np.zeros(count), shares.cumsum(axis=1)])
-            )
-            log_density += log_shares - (criteria - 1) * log_width
+            width, (shares, log_shares) = np.exp(next(columns)), self._shares(count, criteria - 1, random)
+            stretch, places = 1 + _MIDDLE_PER_WIDTH * width, np.c_[np.zeros(count), shares.cumsum(axis=1)]
+            biases.append((stretch * middle)[:, None] + width[:, None] * (places - 0.5))
+            log_density += log_shares - (criteria - 1) * np.log(width) - np.log(stretch)
             all_shares.append(shares)
         x = np.full((count, program.size), np.nan)
         for axis in _hub_axes(program):
@@ -266,9 +265,8 @@ def _hub_axes(program: Program) -> list[int]:
 
 
 def _can_be_narrow(group: _Alike) -> bool:
-    """Whether a class has a spread or a shift, whose volume may lie in a sliver of its range."""
-    own = group.part.program
-    return bool(own.endless[group.own - own.criteria].all(axis=1).any())
+    """Whether a class has an unbounded spread, so that its volume may lie in a sliver of its range."""
+    return bool(group.part.program.spreads.any())
 
 
 def _first_edges(group: _Alike, usual: Floats, bias: Floats) -> Floats:
@@ -285,7 +283,7 @@ def _first_edges(group: _Alike, usual: Floats, bias: Floats) -> Floats:
         width * np.geomspace(*_SPREADS, len(steps)),
     )
     for index, axis in enumerate(group.own):
-        name, is_spread = own.names[axis], own.endless[axis - own.criteria].all()
+        name, is_spread = own.names[axis], own.spreads[axis].all()
         if (name in own.likelihood.shifts or is_spread) and not own.infinite_faces[axis - own.criteria].all():
             values = dict.fromkeys(own.names, width / 2) | {
                 name: means if name in own.likelihood.shifts else spreads

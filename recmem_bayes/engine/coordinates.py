@@ -34,6 +34,7 @@ class UnitCubeMap:
         definitions: Each shared parameter, and each step on the way to it, in terms of the coordinates.
         inverses: Each coordinate in terms of the parameters.
         endless: For each coordinate, whether its faces lie at infinity or on the way there.
+        divides: For each coordinate, whether the equations divide by its parameter, as by a spread.
         bias: The bias parameter in terms of `BIAS`, which runs over the real line from lenient to strict.
         bias_inverse: `BIAS` in terms of the bias parameter.
         bias_substitution: Puts `bias` into equations, and its distance from its upper end without
@@ -44,6 +45,7 @@ class UnitCubeMap:
     definitions: Mapping[sympy.Symbol, sympy.Expr]
     inverses: tuple[sympy.Expr, ...]
     endless: tuple[tuple[bool, bool], ...]
+    divides: tuple[bool, ...]
     bias: sympy.Expr
     bias_inverse: sympy.Expr
     bias_substitution: Mapping[sympy.Expr, sympy.Expr]
@@ -74,13 +76,13 @@ def unit_cube_map(likelihood: Likelihood) -> UnitCubeMap:
         if power.exp < 0
     }
     family_of = {member.name: family for family in families(likelihood.shared) for member in family}
-    inverses, endless = [], []
+    inverses, endless, divides = [], [], []
     for parameter, coordinate in zip(likelihood.shared, inputs, strict=True):
         family = family_of[parameter.name]
         hull = _widened(min(member.low for member in family), max(member.high for member in family))
         # Dividing by a parameter at 0 is as good as multiplying by one at infinity.
-        divides = parameter.low == 0 and sympy.Symbol(parameter.name) in divisors
-        endless.append((math.isinf(hull[0]) or divides, math.isinf(hull[1])))
+        divides.append(sympy.Symbol(parameter.name) in divisors)
+        endless.append((math.isinf(hull[0]) or (divides[-1] and parameter.low == 0), math.isinf(hull[1])))
         members = [sympy.Symbol(member.name) for member in family]
         is_held_near = likelihood.has_integral and parameter.name in likelihood.shifts
         forward, backward = _unit_map(hull, members, equations, is_held_near)
@@ -100,7 +102,9 @@ def unit_cube_map(likelihood: Likelihood) -> UnitCubeMap:
         share = (backward.xreplace({_X: sympy.Symbol(parameter.name) / unit}) - low) / (top - low)
         inverses.append(_favour_top(share, sympy.Rational(1, room)))
     in_order = dict(sorted(definitions.items(), key=lambda item: item[0].name in likelihood.units))
-    return UnitCubeMap(inputs, in_order, tuple(inverses), tuple(endless), *_bias_map(likelihood))
+    return UnitCubeMap(
+        inputs, in_order, tuple(inverses), tuple(endless), tuple(divides), *_bias_map(likelihood)
+    )
 
 
 def _widened(low: float, high: float) -> tuple[float, float]:

@@ -9,12 +9,11 @@ import numpy as np
 
 from recmem_bayes.base.cache import digest, source_digest, stored
 from recmem_bayes.base.errors import RecmemError
-from recmem_bayes.engine.classes import Classes
 from recmem_bayes.engine.enumeration import count_patterns, exact_penalty
 from recmem_bayes.engine.montecarlo import REPLICATES, Estimate, Piece, Target, converge
 from recmem_bayes.engine.program import Program
-from recmem_bayes.engine.proposals import fitted_proposal, proposal_type
-from recmem_bayes.engine.samplers import DRAW_COST, Mixture, Saturated
+from recmem_bayes.engine.proposals import fitted_proposal, point_cost
+from recmem_bayes.engine.samplers import Mixture, Saturated, fit_cost
 from recmem_bayes.engine.volume import Proposal
 
 Criterion = Literal["fia", "nml"]
@@ -26,8 +25,7 @@ _PACKAGE = Path(__file__).parents[1]
 ENGINE_VERSION = digest(*(source_digest(_PACKAGE / folder) for folder in ("base", "core", "engine")))
 MAX_PATTERNS = 20_000_000
 _MAX_DRAWS = {"fia": 2_000_000_000, "nml": 100_000_000}
-_POINTS_EACH = 4  # of the proposal, for a data set of NML
-_UNEVEN_POINTS_EACH = 20  # where classes have a spread or a shift, which makes the points' weights uneven
+_POINTS_EACH = 4  # of the proposal, for a data set of NML, until its pilots have chosen
 _PATTERNS_AT_UNIT_SE = 1.0  # enumeration is cheaper than sampling up to this many patterns, over se²
 _FIA_STREAM, _NML_STREAM = 2, 3
 _FIRST_NET, _LEAST_NET, _MOST_NET, _FIA_PIECE = 64, 2**7, 2**16, 8192
@@ -60,19 +58,18 @@ class Task(NamedTuple):
     @property
     def draw_work(self) -> float:
         """The work of one draw."""
-        kind = proposal_type(self.program)
-        uneven = kind is Classes and self.program.endless.all(axis=1).any()
-        points = _UNEVEN_POINTS_EACH if uneven else _POINTS_EACH
-        return int(
-            self.program.work * (kind.cost if self.criterion == "fia" else DRAW_COST + points * kind.cost)
-        )
+        point = point_cost(self.program)
+        cost = point if self.criterion == "fia" else fit_cost(self.program) + _POINTS_EACH * point
+        return int(self.program.work * cost)
 
     @property
     def target(self) -> Target:
         """When its run stops."""
-        return Target(
-            self.se, min(self.work / self.draw_work, _MAX_DRAWS[self.criterion]), math.isinf(self.work)
-        )
+        return self.target_at(self.draw_work)
+
+    def target_at(self, draw_work: float) -> Target:
+        """The same, for draws that take this much work."""
+        return Target(self.se, min(self.work / draw_work, _MAX_DRAWS[self.criterion]), math.isinf(self.work))
 
     @property
     def design_key(self) -> tuple[float, ...]:
@@ -174,4 +171,5 @@ def _sampled_nml(task: Task, jobs: int | None) -> Estimate:
         drawn = sampler.draw(size, compiled.stream(seed, _NML_STREAM, index), _NML_REPLICATES)
         return Piece.of(drawn.log_weights.reshape(_NML_REPLICATES, -1))
 
-    return converge(piece, REPLICATES // _NML_REPLICATES, task.target, jobs, task.label)
+    target = task.target_at(compiled.work * sampler.cost)
+    return converge(piece, REPLICATES // _NML_REPLICATES, target, jobs, task.label)

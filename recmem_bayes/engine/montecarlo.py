@@ -17,6 +17,7 @@ _LONGEST_TAIL = 3000  # how many of the largest weights are kept
 # A tail is fitted to the excess over a threshold, whatever its size, so even weights that hardly vary can
 # get a high k. It is harmless if this many weights like the largest would move the estimate by one error.
 _HARMLESS_OUTLIERS = 10
+_LARGEST_HARMLESS_SE = 0.1
 _LEAST_GROWTH, _MOST_GROWTH = 1.1, 4.0  # of the number of pieces, from one look at the error to the next
 
 
@@ -104,7 +105,7 @@ def converge(
                 means.append(result.log_means)
                 largest, draws = _largest(np.append(largest, result.largest)), draws + result.draws
                 advance(1, expected)
-            estimate = _summarise(np.concatenate(means), largest, draws, target.se)
+            estimate = _summarise(np.concatenate(means), largest, draws)
             needed = max((estimate.se / target.se) ** 2, 2.0 * estimate.heavy_tailed)
             affordable = target.most_draws / draws
             hopeless = target.all_or_nothing and needed > affordable
@@ -156,15 +157,20 @@ def resample(log_weights: Floats, count: int, random: np.random.Generator) -> tu
     return np.searchsorted(ends[:-1], ladders.ravel()), np.repeat(means, count)
 
 
-def _summarise(log_means: Floats, largest: Floats, draws: int, wanted_se: float) -> Estimate:
-    """The estimate from the replicates, with the error from their scatter."""
+def _summarise(log_means: Floats, largest: Floats, draws: int) -> Estimate:
+    """The estimate from the replicates, with the error from their scatter.
+
+    Under a heavy tail that error is widened to cover some more of the largest weights, if they are small.
+    """
     numerator, divisor = log_mean(log_means.T)
     with np.errstate(all="ignore"):
         deviations = np.exp(log_means[:, 0] - numerator) - np.exp(log_means[:, 1] - divisor)
         largest_share = np.exp(largest.max() - numerator) / draws
     se, k = float(np.std(deviations, ddof=1)) / math.sqrt(len(deviations)), pareto_k(largest, draws)
-    heavy = k > MAX_PARETO_K and _HARMLESS_OUTLIERS * largest_share > min(max(se, wanted_se), 0.1)
-    return Estimate(float(numerator - divisor), se, draws, k, bool(heavy))
+    outliers = float(_HARMLESS_OUTLIERS * largest_share) if k > MAX_PARETO_K else 0.0
+    if outliers > _LARGEST_HARMLESS_SE:
+        return Estimate(float(numerator - divisor), se, draws, k, heavy_tailed=True)
+    return Estimate(float(numerator - divisor), max(se, outliers), draws, k)
 
 
 def _largest(log_weights: Floats) -> Floats:

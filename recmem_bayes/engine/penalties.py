@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
-import numpy as np
 import pandas as pd
 
 from recmem_bayes.base.errors import RecmemError, number, suggest, whole_number
@@ -297,20 +296,22 @@ def _refusal(criterion: Criterion, compiled: Program, design: Design) -> str:
     """Why no penalty can be had, or ""."""
     if (size := max(each.program.size for each in blocks(compiled))) > MAX_PARAMETERS:
         return f"FIA and NML are limited to {MAX_PARAMETERS} linked parameters; this model has {size}."
-    if criterion == "fia" and any(_has_many_spreads(each.program) for each in blocks(compiled)):
+    if any(_has_slivers(criterion, each.program) for each in blocks(compiled)):
         return (
-            f"FIA cannot be computed reliably for {compiled.likelihood.model.name}, where three or more "
-            "classes of items each have their own spread. Use NML, or make it the same, as in same(sigma)."
+            f"{criterion.upper()} cannot be computed reliably for {compiled.likelihood.model.name} with so "
+            "many classes of items or bias levels, because a spread can shrink or grow without limit. Bound "
+            'it, as in "uvsdt: 0.2 <= sigma <= 5".'
         )
     return _past_limits(design) or compiled.likelihood.imprecision
 
 
-def _has_many_spreads(compiled: Program) -> bool:
-    """Whether three or more classes each have a parameter that divides, and can reach 0.
+def _has_slivers(criterion: Criterion, compiled: Program) -> bool:
+    """Whether much of the volume lies where few draws go, so that an estimate can be far too low.
 
-    Much of the volume then lies where few draws go, so an estimate can be too low by more than its error.
+    That is so if a spread is unbounded while three or more bias levels shift the criteria. For FIA it is
+    also so if three or more classes each have one.
     """
-    divides = np.concatenate(
-        [np.zeros(compiled.criteria, bool), compiled.endless[:, 0] & ~compiled.infinite_faces[:, 0]]
-    )
-    return sum(bool(divides[each.own].any()) for each in item_classes(compiled)) > 2
+    classes, trees = item_classes(compiled), compiled.likelihood.layout.trees
+    if len({trees[each.trees[0]].bias for each in classes}) > 2:
+        return bool(compiled.spreads.any())
+    return criterion == "fia" and sum(bool(compiled.spreads[each.own].any()) for each in classes) > 2

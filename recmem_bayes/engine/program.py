@@ -107,6 +107,12 @@ class Program:
         return np.array(self.coordinates.endless, dtype=bool).reshape(-1, 2)
 
     @cached_property
+    def spreads(self) -> Bools:
+        """For each coordinate, whether it is a spread that can reach 0, and one that can reach infinity."""
+        unbounded = self.endless & np.array(self.coordinates.divides, dtype=bool)[:, None]
+        return np.vstack([np.zeros((self.criteria, 2), dtype=bool), unbounded])
+
+    @cached_property
     def has_corners(self) -> bool:
         """Whether the equations make an ROC turn a corner."""
         return bool(np.isin(self.code.tape["operation"][self.code.opening :], _CREASES).any())

@@ -9,9 +9,11 @@ _RATING_WARP = 0.3  # between ordered criteria, the integrand is simplest in the
 _PILOT_STREAM = 1
 
 
-def proposal_type(program: Program) -> type[Classes] | type[Histograms]:
-    """The kind of proposal to use."""
-    return Classes if suits_classes(program) else Histograms
+def point_cost(program: Program) -> float:
+    """What a weighted point takes, in evaluations. Maps of classes take more, and most if they zoom in."""
+    if not suits_classes(program):
+        return 1.5
+    return 8.0 if program.spreads.any() else 2.5
 
 
 def fitted_proposal(program: Program, trials: Floats, information_ridge: float, seed: int) -> Proposal:
@@ -19,4 +21,5 @@ def fitted_proposal(program: Program, trials: Floats, information_ridge: float, 
     integrand = Integrand(
         program, Metric(_RATING_WARP if program.in_scale.any() else 1.0, trials, information_ridge)
     )
-    return proposal_type(program).fitted(integrand, program.stream(seed, _PILOT_STREAM))
+    kind = Classes if suits_classes(program) else Histograms
+    return kind.fitted(integrand, program.stream(seed, _PILOT_STREAM))

@@ -16,7 +16,7 @@ from recmem_bayes.engine.kernels.posterior import Approximation, Sample, draw_ne
 from recmem_bayes.engine.kernels.state import NONE
 from recmem_bayes.engine.montecarlo import Target, log_mean, resample
 from recmem_bayes.engine.program import Program
-from recmem_bayes.engine.proposals import fitted_proposal
+from recmem_bayes.engine.proposals import fitted_proposal, point_cost
 from recmem_bayes.engine.search import Effort, Explorer, Search, explore, saturated_loglik
 from recmem_bayes.engine.start_table import is_dense
 from recmem_bayes.engine.structure import item_classes
@@ -32,8 +32,10 @@ _FIRST_PILOT, _MOST_PILOTS = 1024, 4  # each is twice as large as the one before
 _PILOT_REPAID = 10  # a pilot is run if the estimate would take this many times its draws
 _UNEVEN = 5.0  # a relative variance above which a pilot's largest tenth of weights are mostly luck
 _EVEN_ENOUGH = 0.6  # a relative variance of the weights that a tilt would hardly lower
-DRAW_COST = 25  # of fitting and weighing a data set, in evaluations of a point
-_POOL_RUN, _POOL_RUNS = 32, 64  # points in a run, and runs, from which to judge a proposal
+# Fitting and weighing a data set costs this many evaluations of a point, and more per shared parameter.
+_FIT_COST, _COST_PER_SHARED = 15, 5
+_POOL_RUN, _POOL_RUNS = 32, 128  # points in a run, and runs, from which to judge a proposal
+_WIDE, _WIDE_WITH_CLASSES = {0.0: 6, 100.0: 2}, {0.0: 12, 30.0: 6}  # how many r's add each precision
 _ROUGH = Target(1.0, 0)
 _POOL_STREAM = 12
 
@@ -49,6 +51,11 @@ class Draws(NamedTuple):
     loglik: Floats
     log_weights: Floats
     sources: Floats
+
+
+def fit_cost(program: Program) -> int:
+    """What it takes to fit and weigh one data set, in evaluations of a point."""
+    return _FIT_COST + _COST_PER_SHARED * max(len(program.code.shared), 2)
 
 
 def _missed(program: Program, counts: Ints, loglik: Floats, random: np.random.Generator) -> Floats:
@@ -122,19 +129,24 @@ class Mixture:
             proposal = proposal.adapted(2 * size, random, integrand)
         return sampler
 
+    @property
+    def cost(self) -> float:
+        """That of one draw, in evaluations of a point."""
+        program = self.proposal.integrand.program
+        return fit_cost(program) + self.points_each * point_cost(program)
+
     @cached_property
     def components(self) -> tuple[Floats, Ints]:
         """The precisions that the r's add to the shared coordinates, and which of them each r has.
 
         Narrower densities keep m̂ from collapsing where the posterior is a curved ridge, as it is the more,
-        the more trials there are.
+        the more trials there are. With several classes, a data set's fit costs enough to repay more r's.
         """
-        narrow = [
-            precision for precision in (1e3, 1e4) if precision < self.proposal.integrand.metric.trials.max()
-        ]
-        return np.array([0.0, 100.0, *narrow]), np.repeat(
-            np.arange(2 + len(narrow)), [6, 2, *(1 for _ in narrow)]
-        )
+        integrand = self.proposal.integrand
+        narrow = [precision for precision in (1e3, 1e4) if precision < integrand.metric.trials.max()]
+        wide = _WIDE_WITH_CLASSES if item_classes(integrand.program) else _WIDE
+        numbers = wide | dict.fromkeys(narrow, 1)
+        return np.array(list(numbers)), np.repeat(np.arange(len(numbers)), list(numbers.values()))
 
     def draw(self, count: int, random: np.random.Generator, replicates: int = 1) -> Draws:
         """`count` weighted data sets, a power of 2, in equal runs that are independent `replicates`."""
@@ -217,7 +229,8 @@ def _points_each(proposal: Proposal, variance: float, random: np.random.Generato
     """The points per data set that give the least error for the work, given the data sets' own variance."""
     log_means = log_mean(proposal.draw(_POOL_RUN, random, _POOL_RUNS).log_weights.reshape(_POOL_RUNS, -1))
     of_points = _POOL_RUN * np.var(np.exp(log_means - log_mean(log_means)))
-    best = math.sqrt(of_points / variance * DRAW_COST / proposal.cost)
+    program = proposal.integrand.program
+    best = math.sqrt(of_points / variance * fit_cost(program) / point_cost(program))
     return int(2 ** np.clip(np.round(np.log2(best + 1e-9)), 0, 5)) if math.isfinite(best) else 1
 
 
@@ -241,6 +254,11 @@ class Saturated:
 
     program: Program
     trials: tuple[int, ...]
+
+    @property
+    def cost(self) -> float:
+        """That of one draw, in evaluations of a point."""
+        return fit_cost(self.program)
 
     @cached_property
     def _convolutions(self) -> Floats:

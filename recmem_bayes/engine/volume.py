@@ -9,7 +9,7 @@ import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy import special
@@ -88,8 +88,6 @@ class Integrand:
 class Proposal(Protocol):
     """A density to draw from, and the integrand that it was fitted to."""
 
-    cost: ClassVar[float]  # of a point, in evaluations
-
     @property
     def integrand(self) -> Integrand: ...
 
@@ -120,7 +118,6 @@ class Histograms:
     are Dirichlet(½).
     """
 
-    cost: ClassVar[float] = 1.5
     integrand: Integrand
     masses: Floats
 

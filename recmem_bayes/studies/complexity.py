@@ -124,9 +124,7 @@ def costs(
     wanted: dict[Design, dict[tuple[Criterion, Model], Request]] = {}
     for design in designs:
         usable = [model for model in models if not why_unidentified(model, design)]
-        inner = [
-            other for model in usable for other in declared(model) if not why_unidentified(other, design)
-        ]
+        inner = [other for model in usable for other in _smaller(model, design)]
         errors: dict[tuple[Criterion, Model], float] = {("fia", model): _UNSHOWN_SE for model in inner}
         errors |= {("fia", model): fia_se for model in usable} | {("nml", model): se for model in usable}
         wanted[design] = {
@@ -144,6 +142,13 @@ def costs(
             if criterion == "nml"
         }
     return table
+
+
+def _smaller(model: Model, design: Design) -> list[Model]:
+    """The models that a model's file says it contains, if they have fewer parameters in this design."""
+    size = identified_program(model, design).size
+    usable = (other for other in declared(model) if not why_unidentified(other, design))
+    return [other for other in usable if identified_program(other, design).size < size]
 
 
 def _work(criterion: Criterion, se: float) -> float:

@@ -123,7 +123,7 @@ def test_criteria_may_be_the_same_at_all_base_rates_or_shift_between_them():
     summed = rb.Data.ratings(*data.counts[0].reshape(3, 2, 6).sum(axis=0))
     assert estimates(data, "uvsdt: same(c)") == pytest.approx(estimates(summed, "uvsdt"), abs=1e-3)
     sizes = {model.name: len(likelihood(model, BASE_RATES).free) for model in default_models(BASE_RATES)}
-    assert (sizes["uvsdt: shift(c)"], sizes["2htm_rating"]) == (9, 11)
+    assert (sizes["uvsdt: shift(c); 0.2 <= sigma <= 5"], sizes["2htm_rating"]) == (9, 11)
 
 
 def test_each_class_of_lure_has_its_own_strength():

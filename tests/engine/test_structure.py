@@ -77,6 +77,16 @@ def test_pareto_k_is_the_one_that_arviz_gives(shape):
 
 def test_fia_is_refused_where_many_classes_have_their_own_spread():
     design = rb.Design.ratings(4, dict.fromkeys("abc", 20), 40)
-    with pytest.raises(rb.RecmemError, match="three or more classes"):
+    with pytest.raises(rb.RecmemError, match="so many classes"):
         rb.fia("uvsdt", design, se=0.1)
     assert rb.fia("uvsdt: same(sigma)", design, se=0.1).se <= 0.1
+
+
+def test_penalties_under_many_shifts_need_a_bounded_spread():
+    design = rb.Design(Layout.roc(3, list("abcde")), (4,) * 10)
+    for name in ("uvsdt", "uvsdt_ge"):
+        with pytest.raises(rb.RecmemError, match="Bound it"):
+            rb.nml(f"{name}: shift(c)", design)
+    bounded = "uvsdt: shift(c); 0.2 <= sigma <= 5"
+    ours, check = (rb.nml(bounded, design, 0.06, method=way) for way in ("mixture", "saturated"))
+    assert ours.value == pytest.approx(check.value, abs=3.5 * np.hypot(ours.se, check.se))
