@@ -101,7 +101,7 @@ def others():
         cases.append((model, rb.Design(model.trees[0], (100, 100, 100))))
     rows = []
     for model, design in cases:
-        truth = rb.nml(model, design, 0.015, method="saturated")
+        truth = rb.nml(model, design, 0.02, method="saturated")
         runs = [rb.nml(model, design, SE, seed) for seed in range(SEEDS)]
         label = {"model": truth.model, "trials": design.total, "cells": design.layout.cells.sum()}
         rows.append(label | judged(runs, truth.value, truth.se))

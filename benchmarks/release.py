@@ -1,17 +1,17 @@
 """Speed as a multiple of release 0.1.0's: RECMEM_RELEASE=FOLDER python benchmarks/release.py [PART …]
 
-FOLDER is a checkout of that release. Times are CPU seconds on one core, each job in a new process, with the
-kernels compiled and no stored penalties. The release is stopped once it has taken PATIENCE times as long as
-we did (default 5; 0 leaves it out), and its ratio is then a lower bound. ROWS picks commands by number.
+FOLDER is a checkout of that release. `commands` are timed by the clock with default options, each in a new
+process with no stored penalties. The release is stopped once it has taken PATIENCE times as long as we did
+(default 5; 0 leaves it out), and its ratio is then a lower bound. ROWS picks commands by number. `inner` is
+in CPU seconds on one core.
 """
 
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
-from functools import partial
+import time
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from common import CACHE, data_file, rb, run_parts, show
 
 PATIENCE = float(os.environ.get("PATIENCE", 5))
 INNER = """
-import json, time, numpy as np, recmem_bayes as rb
+import json, time, numpy as np, scipy.stats, recmem_bayes as rb
 from scipy.special import ndtr
 def seconds(call):
     start = time.process_time()
@@ -39,34 +39,34 @@ for design, models in ((rb.Design.binary([40] * 4, [70] * 4), TEN), (rb.Design.r
     for name in models:
         rb.fit(data, name, jobs=1)
         fit, fitting = seconds(lambda: rb.fit(data, name, jobs=1))
-        nml, weighing = seconds(lambda: rb.nml(name, design, 0.015, jobs=1))
-        found.append([str(design.layout), name, fit.g2.tolist(), fitting, nml.value, nml.se, weighing])
+        runs, weighing = seconds(lambda: [rb.nml(name, design, seed=seed, jobs=1) for seed in range(3)])
+        value, se = np.mean([run.value for run in runs]), np.linalg.norm([run.se for run in runs]) / 3
+        found.append([str(design.layout), name, fit.g2.tolist(), fitting, value, se, weighing / 3])
 print(json.dumps(found))
 """
 
 
 def run(folder, arguments, limit=None, cold=False):
-    """CPU seconds, or minus them if the run was stopped or refused; and what it printed."""
+    """Seconds, or minus them if the run was stopped or refused; and what it printed."""
     cache = CACHE if folder is None else CACHE / "release"
     shutil.rmtree(cache / "penalties", ignore_errors=True)
     shutil.rmtree(cache / "nesting", ignore_errors=True)
-    own = {"RECMEM_CACHE_DIR": str(CACHE / "cold" if cold else cache)}
+    own = {"RECMEM_CACHE_DIR": str(cache / "cold" if cold else cache)}
     if folder:  # the release's models are a folder that installs under another name
         (CACHE / "path").mkdir(exist_ok=True)
         if not (link := CACHE / "path" / "recmem_models").exists():
             link.symlink_to(Path(folder) / "models")
         own["PYTHONPATH"] = os.pathsep.join([folder, str(CACHE / "path")])
-    bound = limit and partial(resource.setrlimit, resource.RLIMIT_CPU, (int(limit) + 1,) * 2)
-    before = sum(os.times()[2:4])
-    line = [sys.executable, *map(str, arguments)]
-    done = subprocess.run(
-        line, env=os.environ | own, cwd=CACHE, capture_output=True, text=True, preexec_fn=bound
-    )
+    start, line = time.perf_counter(), [sys.executable, *map(str, arguments)]
+    try:
+        done = subprocess.run(
+            line, env=os.environ | own, cwd=CACHE, capture_output=True, text=True, timeout=limit
+        )
+    except subprocess.TimeoutExpired:
+        return start - time.perf_counter(), ""
     if done.returncode and not folder:
         sys.exit(done.stderr)
-    return (sum(os.times()[2:4]) - before) * (-1 if done.returncode else 1), done.stdout + done.stderr * (
-        not folder and "-m" in line
-    )
+    return (time.perf_counter() - start) * (-1 if done.returncode else 1), done.stdout
 
 
 def release():
@@ -91,10 +91,12 @@ def inner():
             "better": int((rise < -0.005).sum()),
             "nml_seconds": weighing,
         }
-        ratio = theirs[6] * theirs[5] ** 2 / (weighing * se**2)
-        rows.append(row | {"nml_ratio": ratio, "nml_z": (value - theirs[4]) / np.hypot(se, theirs[5])})
+        rows.append(
+            row | {"nml_ratio": theirs[6] / weighing, "nml_z": (value - theirs[4]) / np.hypot(se, theirs[5])}
+        )
     show(
-        "Batches of 1,000 simulated people, and NML at equal error. Targets: 3 on average, and 2 for each",
+        "Batches of 1,000 simulated people, and NML to its default error. Targets: 3 on average, and 2 for "
+        "each",
         rows,
     )
 
@@ -128,27 +130,13 @@ def commands():
         classes(12),
     ]
     if PATIENCE:
-        run(
-            release(),
-            [
-                "-m",
-                "recmem_bayes",
-                "complexity",
-                "--signal",
-                50,
-                "--noise",
-                50,
-                "--models",
-                "1htm",
-                "--method",
-                "mixture",
-            ],
-        )
+        warm_up = "complexity --signal 50 --noise 50 --models 1htm --method mixture"
+        run(release(), ["-m", "recmem_bayes", *warm_up.split()])
     rows = []
     for number in map(int, os.environ["ROWS"].split(",")) if "ROWS" in os.environ else range(len(lines)):
         line, cold = lines[number].removesuffix(" FIRST"), lines[number].endswith("FIRST")
-        arguments = ["-m", "recmem_bayes", *line.split(), "--jobs", 1]
-        ours, printed = run(None, arguments, cold=cold)
+        arguments = ["-m", "recmem_bayes", *line.split()]
+        ours = run(None, arguments, cold=cold)[0]
         row = {"recmem": lines[number].replace(f"{broeder.parent}/", ""), "seconds": round(ours, 1)}
         if PATIENCE:
             theirs = run(release(), arguments, PATIENCE * ours, cold)[0]
@@ -158,13 +146,8 @@ def commands():
                 else f"{'over ' * (theirs < 0)}{abs(theirs) / ours:.1f}"
             )
         rows.append(row)
-        print(
-            row,
-            *(each for each in printed.splitlines() if "NML of" in each or "FIA of" in each),
-            file=sys.stderr,
-            flush=True,
-        )
-    show("Commands, in CPU seconds", rows)
+        print(row, file=sys.stderr, flush=True)
+    show("Commands, in seconds", rows)
 
 
 if __name__ == "__main__":

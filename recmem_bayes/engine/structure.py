@@ -102,4 +102,5 @@ def _classes_by(applied: Likelihood, labels: Sequence[object]) -> list[ItemClass
         if own and judged and all(order <= used for order in orders if order & used):
             axes = [axis for axis, name in enumerate(program(applied).names) if name in own]
             found.append(ItemClass(tuple(trees), np.array(axes)))
-    return found if len(found) > 1 and applied.criterion_sets else []
+    is_plain = len(conditions) <= 2  # old items and lures alone are no classes
+    return found if len(found) > 1 and applied.criterion_sets and not is_plain else []

@@ -24,10 +24,13 @@ _EDGES = np.linspace(0, 1, _BINS + 1)
 _TILT_BINS = 16
 _TILT_PRIOR = 25  # a bin's tilt is shrunk as if it also held this many points of average weight
 _PILOTS = (512, 1024)
+_RIDGE_PILOT = 8192  # the least, where ridges make the weights uneven
+_CAPPED = 0.003  # the share of a pilot's weights that are cut down, so that no outlier sets a histogram
 _RIDGE_SHARE = 0.25
 _RIDGE_END = 1e-3  # this near a face, a ridge is too narrow for doubles and has next to no mass
 _SLACK = 3e-5  # how far a criterion may miss its position
 _FLOOR = 0.03  # the share of a histogram that is uniform
+_ROC_END, _REACH_PER_CLASS = 0.02, 3.0  # a position, and how many times its bias each class may need
 _FADING = 8  # the power
 
 
@@ -125,8 +128,10 @@ class Histograms:
     def fitted(cls, integrand: Integrand, random: np.random.Generator) -> Self:
         """Histograms adapted on a few thousand pilot draws."""
         program = integrand.program
+        if integrand.metric.information_ridge and _partners(program) and not program.spreads.any():
+            integrand = replace(integrand, bias_limit=_useful_bias(program))
         proposal = cls(integrand, np.full((len(_binned(program)), _BINS), 1 / _BINS))
-        for count in _PILOTS + (4096,) * min(program.size // 8, 3) + (16_384,) * bool(_partners(program)):
+        for count in _PILOTS + (4096,) * min(program.size // 8, 3):
             proposal = proposal.adapted(count, random)
         return proposal
 
@@ -159,10 +164,12 @@ class Histograms:
     def adapted(self, count: int, random: np.random.Generator, integrand: Integrand | None = None) -> Self:
         """Histograms with more even weights: as in VEGAS, each bin's mass follows its root mean square."""
         own = replace(self, integrand=integrand or self.integrand)
+        count = max(count, _RIDGE_PILOT) if _partners(own.integrand.program) else count
         points = own.draw(count, random)
-        if not np.isfinite(points.log_weights.max()):
+        if not np.isfinite(points.log_weights.max()) or np.isfinite(points.log_weights).mean() < 2 * _CAPPED:
             return own
-        squares = np.exp(2 * (points.log_weights - points.log_weights.max()))
+        cap = np.quantile(points.log_weights, 1 - _CAPPED, method="higher")
+        squares = np.exp(2 * np.minimum(points.log_weights - cap, 0))
         bins = _bins(points.x[:, _binned(own.integrand.program)])
         found = np.array([np.bincount(column, squares, _BINS) for column in bins.T]).reshape(-1, _BINS)
         # Smoothing and a uniform floor keep pilot noise from starving a bin.
@@ -174,6 +181,17 @@ class Histograms:
 def _binned(program: Program) -> list[int]:
     """The coordinates that have histograms."""
     return [*range(program.criteria, program.size), *np.flatnonzero(~program.in_scale).tolist()]
+
+
+def _useful_bias(program: Program) -> float:
+    """A bias beyond which NML's prior need not follow a ridge: see `_partners`.
+
+    Classes that overlap out there give the same data as they do once they are clear of the lures.
+    """
+    ends = np.tile(program.middle, (2, 1))
+    ends[:, : program.criteria] = [[_ROC_END], [1 - _ROC_END]]
+    classes = 1 + max(map(len, _partners(program).values()))
+    return _REACH_PER_CLASS * classes * float(np.abs(program.evaluate(ends).bias).max())
 
 
 def _coordinate(uniform: Floats, masses: Floats, partners: Floats) -> tuple[Floats, Floats]:

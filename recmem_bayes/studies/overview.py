@@ -72,8 +72,7 @@ def remarks(result: Comparison) -> list[str]:
         people = [f"{person} ({reason})" for person, reason in result.left_out.items()]
         more = f", and {len(people) - _MOST_LISTED:,} more" if len(people) > _MOST_LISTED else ""
         lines.append(f"Left out of the sums: {', '.join(people[:_MOST_LISTED])}{more}.")
-    if short := [name for name in result.models if any(_is_short(result, name))]:
-        lines.append(f"NML is missing or less precise than usual for {listed(short)}; {_DETAILS} says how.")
+    lines += _shortfalls(result)
     if result.verdict().basis == POPULATION and len(result.models) > 1:
         lines.append(
             '"behind" is how much worse a model predicts the people, in log-likelihood; SE is its error over '
@@ -147,5 +146,17 @@ def _verdict_lines(result: Comparison) -> list[str]:
     return ["Over all people together:", *lines] if result.by else lines
 
 
-def _is_short(result: Comparison, model: str) -> list[bool]:
-    return [bool(table[model].nml.note) for table in result.costs.values() if model in table]
+def _shortfalls(result: Comparison) -> list[str]:
+    """Sentences on the NML penalties that are missing, and on those that were stopped early."""
+    short = [
+        (name, cost.nml) for table in result.costs.values() for name, cost in table.items() if cost.nml.note
+    ]
+    lines = []
+    if missing := list(dict.fromkeys(name for name, penalty in short if penalty.missing)):
+        lines.append(f"NML could not be computed for {listed(missing)}; {_DETAILS} says why.")
+    if errors := [penalty.se for _, penalty in short if not penalty.missing]:
+        lines.append(
+            f"NML is slow to compute for this design, so its simulation error is up to {max(errors):.2g} for "
+            "each person, which is more than usual."
+        )
+    return lines
