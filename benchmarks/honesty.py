@@ -129,8 +129,9 @@ def fia():
 
 def shared():
     def runs(name, anchor, member):
+        between = rb.Design(anchor.layout, (member.trials[0], *anchor.trials[1:]))  # three make a family
         tables = (
-            costs([rb.get_model(name)], [anchor, member], SE, 0.1, seed, None, "mixture")
+            costs([rb.get_model(name)], [anchor, between, member], SE, 0.1, seed, None, "mixture")
             for seed in range(SEEDS)
         )
         return [table[member][name].nml for table in tables]

@@ -21,6 +21,7 @@ from recmem_bayes.engine.samplers import Draws, Mixture
 from recmem_bayes.engine.search import Effort, explore
 
 _LOST_SHARE, _LOST_TRIALS = 0.15, 2  # a member may lack this much of each of its anchor's trees
+_LEAST_MEMBERS = 3  # for fewer, an estimate each takes no longer
 _ANCHOR_SHARE = 0.9  # of the standard error
 _RUNS, _NML_RUN, _FIA_RUN = 8, 32, 128  # replicates in a piece, and the draws in one
 _SHIFT_STREAM = 4
@@ -62,7 +63,9 @@ def families(designs: Iterable[Trials]) -> list[Family]:
                 break
         else:
             groups.append(Family(trials, (trials,)))
-    return groups
+    large = [group for group in groups if len(group.members) >= _LEAST_MEMBERS]
+    alone = [member for group in groups if group not in large for member in group.members]
+    return large + [Family(member, (member,)) for member in alone]
 
 
 def family_estimates(task: Task, members: tuple[Trials, ...], jobs: int | None) -> dict[Trials, Estimate]:

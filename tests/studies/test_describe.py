@@ -1,6 +1,7 @@
 """Each task's scores, against published values and sums done by hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -91,3 +92,10 @@ def test_the_test_of_areas_holds_its_size_and_intervals_cover():
     rows = [result.table("confidence_accuracy").iloc[1] for result in results]
     assert 181 <= sum(row.low < truth < row.high for row in rows) <= 198
     assert described(np.array([0.15, 0.15, 0.05, 0.2, 0.45])).table("partial_area_tests").p[0] < 0.001
+
+
+def test_similarity_scores_are_the_authors_where_nobody_skipped_a_trial(real_data):
+    """Lee and Stark keep skipped trials in their denominators, and only person 10 has none."""
+    scores = rb.describe(rb.read(real_data / "tasks" / "mst_leestark2022.csv")).to_frame().set_index("id")
+    authors = pd.read_csv(real_data.parent / "reference" / "tasks" / "mst_authors_ldi_rec.csv", index_col=0)
+    assert scores.loc["10", ["ldi", "rec"]].tolist() == pytest.approx(authors.loc[10].tolist())
