@@ -8,7 +8,8 @@ import subprocess
 import sys
 import time
 
-from common import CACHE, data_file, forget_penalties, rb, run_parts, show
+import numpy as np
+from common import CACHE, data_file, forget_penalties, rb, run_parts, show, timed
 
 SETUP = """
 import time, recmem_bayes as rb
@@ -59,24 +60,47 @@ def million():
     jobs("Recovery", [f'rb.recover(["1htm", "evsdt"], even(3, 50), {size})' for size in (50_000, 500_000)])
 
 
+def experiments():
+    """Simulated people in each kind of design. Each is a design, its values, and the number of people."""
+    ratings, classes = rb.Design.ratings(5, 70, 90), rb.Design.ratings(5, {"a": 40, "b": 30}, 90)
+    criteria = {"mu": 1, "c": [-0.4, 0.3, 0.9, 1.6]}
+    plain, levels = criteria | {"R": 0.25}, {"mu": 1, "R": 0.25, "c": np.linspace(1.8, -0.8, 12)}
+    return {
+        "20": (ratings, plain, 20),
+        "200": (ratings, plain, 200),
+        "conditions": (classes, criteria | {"R[a]": 0.35, "R[b]": 0.15}, 20),
+        "12 levels": (rb.Design.binary([25] * 12, [25] * 12), levels, 20),
+        "sparse": (rb.Design.ratings(10, 12, 12), plain | {"c": np.linspace(-0.8, 2, 9)}, 20),
+        "unequal": (ratings, plain, 20),
+    }
+
+
+def simulated(label, design, values, size):
+    data = rb.simulate("dpsdt", design, values, size)
+    if label != "unequal":
+        return data
+    random = np.random.default_rng(0)  # each person loses up to half of their trials
+    return rb.Data(data.layout, random.binomial(data.counts, random.uniform(0.5, 1, (size, 1, 1))))
+
+
 def functions():
-    """In this one process, with the engine compiled. `first` has no stored penalties."""
-    design, pair = rb.Design.ratings(5, 70, 90), ["evsdt", "dpsdt"]
-    values = {"mu": 1, "R": 0.25, "c": [-0.4, 0.3, 0.9, 1.6]}
+    """In this one process, with the engine compiled and no stored penalties."""
+    pair = ["evsdt", "dpsdt"]
     calls = {  # each takes the results so far
-        "simulate": lambda r: rb.simulate("dpsdt", design, values, r["size"]),
+        "simulate": lambda r: simulated(*r["experiment"]),
         "write": lambda r: rb.write(r["simulate"], CACHE / "data.xlsx"),
         "read": lambda r: rb.read(CACHE / "data.xlsx", quiet=True),
         "describe": lambda r: rb.describe(r["read"]),
         "fit": lambda r: rb.fit(r["read"], "dpsdt", intervals=True),
         "compare": lambda r: rb.compare(r["read"], pair),
+        "its verdict": lambda r: r["compare"].conclusion(),
         "frequencies": lambda r: r["compare"].frequencies(),
         "report of compare": lambda r: rb.report(r["compare"], CACHE / "report.html"),
         "save_plot of fit": lambda r: rb.save_plot(r["fit"], CACHE / "plot.pdf"),
         "likelihood_ratio": lambda r: rb.likelihood_ratio(r["read"], *pair),
         "mimicry": lambda r: rb.mimicry(r["read"], pair, 200),
-        "sample_prior": lambda r: rb.sample_prior("dpsdt", design, 1000 * r["size"]),
-        "recover": lambda r: rb.recover(pair, design, 250 * r["size"]),
+        "sample_prior": lambda r: rb.sample_prior("dpsdt", r["design"], 200 * len(r["read"])),
+        "recover": lambda r: rb.recover(pair, r["design"], 250 * len(r["read"])),
         "marginal_likelihood": lambda r: rb.marginal_likelihood(r["read"], "dpsdt"),
         "pymc_model": lambda r: rb.pymc_model(r["read"], "dpsdt"),
         "sample": lambda r: rb.sample(r["read"], "dpsdt"),
@@ -88,18 +112,16 @@ def functions():
         "sample, hierarchical": lambda r: rb.sample(r["read"], "dpsdt", hierarchical=True),
     }
     rows = {name: {"call": name} for name in calls}
-    for label, size in (("first", 20), ("again", 20), ("ten_times", 200)):
-        results = {"size": size}
+    for label, (design, *rest) in experiments().items():
+        results = {"design": design, "experiment": (label, design, *rest)}
         for name, call in calls.items():
-            start = time.perf_counter()
-            results[name] = call(results)
-            rows[name][label] = time.perf_counter() - start
+            results[name], rows[name][label] = timed(call, results)
             print(rows[name], file=sys.stderr, flush=True)
-    show("Functions, in seconds, on 20 simulated people and on 200", rows.values())
+    show("Functions, in seconds", rows.values())
 
 
 def commands():
-    """`first` has no stored penalties; the first row's has no compiled code either."""
+    """With no stored penalties. The first row has no compiled code either."""
     broeder, roc6, kantner = (data_file(name) for name in ("broeder.csv", "roc6.csv", "raw/kantner.csv"))
     design = "--signal 50,50,50 --noise 50,50,50"
     values = {"mu": 0.9, "R[deep]": 0.4, "R[shallow]": 0.2, "c": [-0.6, 0, 0.5, 1, 1.8]}
@@ -124,7 +146,9 @@ def commands():
         f"simulate --model dpsdt {design} --size 10000 --out simulated.csv",
         f"recover --models 2htm,uvsdt {design}",
         "plan --models dpsdt,uvsdt_ge --trials 600",
-        f"mimicry {broeder} --models 2htm,uvsdt",
+        "plan --models dpsdt,uvsdt --ratings 6 --signal 120 --noise 120 --budget 12000",
+        "power --model dpsdt --pilot two_classes.csv --effect R[shallow]=-0.1",
+        f"meta-d {kantner} --old 1 --condition StimulusType",
         f"sample {broeder} --model dpsdt --out posterior.nc",
         f"crosscheck --model dpsdt {design}",
     ]
@@ -133,13 +157,10 @@ def commands():
         forget_penalties()
         print(line, file=sys.stderr, flush=True)
         first = measured("-m", "recmem_bayes", *line.split())
-        quick = first["seconds"] < 10 or line.startswith("compare")
-        again = measured("-m", "recmem_bayes", *line.split())["seconds"] if quick else None
         rows.append(
             {
                 "recmem": line.replace(f"{broeder.parent}/", ""),
-                "first": first["seconds"],
-                "again": again,
+                "seconds": first["seconds"],
                 "peak_mb": first["peak_mb"],
             }
         )

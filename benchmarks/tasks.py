@@ -4,7 +4,7 @@
 
 `ranking` needs R with MPTinR. `lineups` needs pyWitness (github.com/lmickes/pyWitness; the PyPI package of
 that name is unrelated) and `meta_d` needs metadpy; PEER_PYTHON may name another interpreter that has them.
-All times are CPU seconds without start-up. `first` is our first fit of a model to a layout, which writes its
+Beside peers, times are CPU seconds without start-up. `first` is our first fit of a model to a layout, which writes its
 equations.
 """
 
@@ -140,12 +140,18 @@ def meta_d():
     show(f"Meta-d′ of {len(people)} people", [times | answers])
 
 
+def verdict(data):
+    result = rb.compare(data)
+    result.conclusion()
+    return result
+
+
 def compare():
     rows = []
     for name in _EXPERIMENTS:
-        result, seconds = timed(rb.compare, experiment(name), jobs=1, clock=time.process_time)
+        result, seconds = timed(verdict, experiment(name))
         rows.append({"experiment": name, "models": len(result.summary()), "seconds": seconds})
-    show("The default comparison, on one core", rows)
+    show("The default comparison, by the clock", rows)
 
 
 if __name__ == "__main__":

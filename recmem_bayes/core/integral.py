@@ -42,7 +42,7 @@ class Quadrature(sympy.Function):
 
     @property
     def free_symbols(self) -> set[sympy.Symbol]:
-        return set().union(*(part.free_symbols for part in self.args)) - {LATENT}
+        return set(_symbols_in(self.args))
 
     @classmethod
     def eval(cls, integrand: sympy.Expr, *limits: sympy.Expr) -> sympy.Expr | None:
@@ -74,6 +74,12 @@ class Quadrature(sympy.Function):
             evaluator.known[key] = at_nodes, widths * WEIGHTS.reshape(shape)
         at_nodes, weights = evaluator.known[key]
         return (weights * at_nodes(self.args[0])).sum(axis=(0, 1))
+
+
+@functools.lru_cache(maxsize=4096)
+def _symbols_in(parts: tuple[sympy.Expr, ...]) -> frozenset[sympy.Symbol]:
+    """SymPy would walk through every landmark again at each evaluation."""
+    return frozenset().union(*(part.free_symbols for part in parts)) - {LATENT}
 
 
 class OverAll(Quadrature):

@@ -19,7 +19,7 @@ from recmem_bayes.bayes.results.derived import predicted
 from recmem_bayes.bayes.sampling.metropolis import run_metropolis
 from recmem_bayes.bayes.sampling.nuts import STATISTICS, Settings, run_chains
 from recmem_bayes.bayes.sampling.prior import Prior, prior_of
-from recmem_bayes.bayes.sampling.walls import suits_gradients
+from recmem_bayes.bayes.sampling.walls import has_walls, suits_gradients
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.likelihood import Likelihood
 
@@ -97,8 +97,10 @@ def _sampled(
             summed_over_rows(own.for_sampler(), counts[None, share.trees]), watched, settings, rng
         )
     else:
-        target = prior_of(share, priors).posterior(counts[share.trees])
-        chains = run_metropolis(target, own.coordinates.typical, watched, settings, rng)
+        prior_density = prior_of(share, priors)
+        target = prior_density.posterior(counts[share.trees])
+        is_smooth = share.likelihood.has_integral and not has_walls(prior_density)
+        chains = run_metropolis(target, own.coordinates.typical, watched, settings, rng, is_smooth)
     values = share.widen(own.coordinates.values(chains.points + origin))
     prior = share.widen(_prior_draws(prior_of(share, priors), seed))
     derived, diagnosis = predicted(share.whole, values, counts, rng), chains.diagnosis

@@ -1,20 +1,33 @@
-"""Independence Metropolis chains, for a density with jumps or walls that no gradient can follow.
+"""Independence Metropolis chains, for a density with jumps or walls that no gradient can follow, or with
+integrals whose gradient would take too long.
 
 Where an ROC has a corner, det I jumps as a criterion passes it; for walls, see `walls`. Each chain fits a
 proposal of its own, so that R-hat still compares independent searches of the posterior.
 """
 
 from collections.abc import Callable
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
 from recmem_bayes.base.arrays import Floats, Ints
-from recmem_bayes.base.parallel import stop_if_abandoned
+from recmem_bayes.base.parallel import spread, stop_if_abandoned
 from recmem_bayes.bayes.results.convergence import Diagnosis, Effort
 from recmem_bayes.bayes.sampling.importance import BATCH, StudentMixture, Target, adapt, refit
 from recmem_bayes.bayes.sampling.nuts import STATISTICS, Chains, Settings
 
-_THINNINGS = (16, 48, 144)
+
+class _Attempt(NamedTuple):
+    """The draws and components with which a chain's proposal is first improved, and the chain's thinning."""
+
+    draws: int
+    components: int
+    thinning: int
+
+
+_ATTEMPTS = _Attempt(4 * BATCH, 8, 16), _Attempt(8 * BATCH, 12, 48), _Attempt(12 * BATCH, 16, 144)
+_LIGHT = _Attempt(0, 0, 4)
 _STRETCH = 1000  # the draws whose proposals are in memory together
 
 
@@ -24,12 +37,26 @@ def run_metropolis(
     watched: Callable[[Floats], Floats],
     settings: Settings,
     rng: np.random.Generator,
+    is_smooth: bool,
 ) -> Chains:
-    """Chains on the target. Where they fall short, they get better proposals and run longer."""
-    mixtures = [adapt(target, start, rng) for _ in range(settings.chains)]
-    for attempt, thinning in enumerate(_THINNINGS, 1):
-        mixtures = [refit(mixture, target, 4 * BATCH * attempt, 4 + 4 * attempt, rng) for mixture in mixtures]
-        points = np.array([_chain(mixture, target, settings.draws, thinning, rng) for mixture in mixtures])
+    """Chains on the target. Where they fall short, they get better proposals and run longer.
+
+    Args:
+        is_smooth: Whether the target has neither jumps nor walls, so that a light attempt may be enough.
+    """
+
+    def run(
+        mixture: StudentMixture, own: np.random.Generator, plan: _Attempt
+    ) -> tuple[StudentMixture, Floats]:
+        mixture = refit(mixture, target, plan.draws, plan.components, own) if plan.draws else mixture
+        return mixture, _chain(mixture, target, settings.draws, plan.thinning, own)
+
+    streams = rng.spawn(settings.chains)
+    mixtures = list(spread(adapt, [(target, start, own) for own in streams], settings.cores))
+    plans = (_LIGHT, *_ATTEMPTS) if is_smooth else _ATTEMPTS
+    for plan in plans:
+        runs = list(spread(run, zip(mixtures, streams, repeat(plan)), settings.cores))
+        mixtures, points = [mixture for mixture, _ in runs], np.array([chain for _, chain in runs])
         diagnosis = Diagnosis.of(watched(points), 0.0)
         if not diagnosis.is_slow(settings.ess_goal):
             break
@@ -38,7 +65,8 @@ def run_metropolis(
         "diverging": np.zeros(shape, dtype=bool),
         "logp": target(points.reshape(-1, len(start)), rng)[1].reshape(shape),
     }
-    return Chains(points, statistics, diagnosis, Effort(attempt, BATCH // thinning * thinning, thinning))
+    warmup = BATCH // plan.thinning * plan.thinning
+    return Chains(points, statistics, diagnosis, Effort(plans.index(plan) + 1, warmup, plan.thinning))
 
 
 def _chain(

@@ -16,7 +16,7 @@ from recmem_bayes.core.fisher import NEVER, LikelihoodAt, SetGroup, set_groups
 from recmem_bayes.core.numeric import evaluate
 
 # Positions are u = _REACH · logit(v), and v is found by halving (0, 1).
-_REACH, _HALVINGS = 4.0, 10
+_REACH, _HALVINGS, _HALVINGS_OF_INTEGRALS = 4.0, 10, 6
 # The part of the curve's length that is spread evenly over v, so that no position is out of reach.
 _EVEN = 0.002
 # Where old and new items lie far apart, a rating scale's criteria also crowd into the tails between them.
@@ -115,7 +115,7 @@ def _locate(
     first, last = (curve(np.array([[end]])) for end in (1e-7, 1 - 1e-7))
     even = _EVEN * length(last - first) + 1e-300
     v, width, slope = np.zeros((1, 1)), 1.0, np.ones(along.shape)
-    for _ in range(_HALVINGS):
+    for _ in range(_HALVINGS_OF_INTEGRALS if coordinates.likelihood.has_integral else _HALVINGS):
         width /= 2
         middle = curve(v + width)
         before, after = length(middle - first) + even * width, length(last - middle) + even * width
