@@ -1,7 +1,7 @@
 """Hierarchies with items and covariates of trials: speed beside hbmem, coverage, and predictive checks.
 
     RECMEM_DATA=folder python benchmarks/items.py prm09
-    python benchmarks/items.py coverage checks
+    python benchmarks/items.py coverage checks left_out memory
 
 The folder holds raw/prm09.txt.gz. The comparison needs R with the package hbmem.
 """
@@ -14,7 +14,8 @@ import time
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
-from common import data_file, run_parts, show
+from common import CACHE, data_file, run_parts, show
+from scaling import measured
 from scipy import special
 
 import recmem_bayes as rb
@@ -87,7 +88,7 @@ def hbmem(model):
     print(f"Worst effective draws per CPU second: {sizes.min() / seconds:.2f}", flush=True)
 
 
-def experiment(rng, people, items):
+def trial_log(rng, people, items):
     """Simulated four-point ratings, drawn strength by strength; and each item's effect on d′."""
     person, item = np.indices((people, items)).reshape(2, -1)
     old = rng.permuted(np.tile(np.arange(items) % 2, (people, 1)), axis=1).ravel()
@@ -101,7 +102,7 @@ def experiment(rng, people, items):
     rating = 1 + sum(strength > cut for cut in (middle - gaps[0], middle, middle + gaps[1]))
     columns = {"id": person, "word": item + 1000, "stimulus": np.where(old, "old", "new"), "rating": rating}
     table = pd.DataFrame(columns | {"group": np.where(arm > 0, "b", "a"), "lag": lag + 0.5})
-    return rb.read(table, item="word"), memory
+    return table, memory
 
 
 def coverage(experiments=30):
@@ -116,7 +117,8 @@ def coverage(experiments=30):
     }
     shares, of_items = [], []
     for seed in range(experiments):
-        data, memory = experiment(np.random.default_rng(seed), 24, 48)
+        table, memory = trial_log(np.random.default_rng(seed), 24, 48)
+        data = rb.read(table, item="word")
         draws = rb.sample(
             data, "evsdt", 300, 2, seed, 1, hierarchical=True, items=True, effects="mu ~ group + lag"
         )["posterior"]
@@ -167,5 +169,54 @@ def checks(experiments=10):
     show(f"The share of checks that fail, in {experiments} experiments simulated from dpsdt", rows)
 
 
+def with_items(table, draws):
+    return rb.sample(rb.read(table, item="word"), "evsdt", draws, 2, hierarchical=True, items=True)
+
+
+def trial_logs(draws, trials):
+    """The log probability of each of one person's trials, (trial, draw), written out here on its own."""
+    person = draws.sel(id=str(trials["id"].iloc[0]))
+    effects = draws["item_effect"].sel(item=trials["word"].astype(str).tolist())
+    baseline, memory = (
+        effects.sel(item_parameter=name).values.reshape(-1, len(trials)).T for name in ("baseline", "mu")
+    )
+    strength = baseline + (trials["stimulus"] == "old").values[:, None] * (
+        person["mu"].values.ravel() + memory
+    )
+    cuts = np.pad(person["c"].values.reshape(-1, 3).T, ((1, 1), (0, 0)), constant_values=(-np.inf, np.inf))
+    rating = trials["rating"].values
+    return np.log(special.ndtr(cuts[rating] - strength) - special.ndtr(cuts[rating - 1] - strength))
+
+
+def left_out(people=16, items=24, refits=6):
+    """Leaving out people by one posterior, against sampling again without each.
+
+    A refit keeps two of the person's trials, so that it has draws for them, and divides those out again.
+    """
+    table, rows = trial_log(np.random.default_rng(0), people, items)[0], []
+    ours = rb.loo(with_items(table, 2000), "people").to_frame()
+    for person in range(refits):
+        own = table[table["id"] == person]
+        kept = own.index.isin(own.sort_values("rating").groupby("stimulus").nth(items // 4).index)
+        draws = with_items(table.drop(own.index[~kept]), 8000)["posterior"]
+        logs = trial_logs(draws, own)
+        of_rest, of_kept = logs[~kept].sum(axis=0), logs[kept].sum(axis=0)
+        weights = special.softmax(of_rest)
+        elpd = special.logsumexp(of_rest) - special.logsumexp(-of_kept)
+        rows.append(
+            {"person": person, "loo": ours["elpd"][person], "refit": elpd, "its_se": np.linalg.norm(weights)}
+        )
+    show("The log density of a person who is left out", rows)
+
+
+def memory():
+    rows = []
+    for people, items in ((25, 200), (100, 200), (100, 800)):
+        trial_log(np.random.default_rng(0), people, items)[0].to_csv(CACHE / "trials.csv", index=False)
+        line = "sample trials.csv --item word --model evsdt --hierarchical --items --draws 200 --chains 2"
+        rows.append({"trials": people * items} | measured("-m", "recmem_bayes", *line.split()))
+    show("Time and memory by size", rows)
+
+
 if __name__ == "__main__":
-    run_parts({part.__name__: part for part in (prm09, coverage, checks)})
+    run_parts({part.__name__: part for part in (prm09, coverage, checks, left_out, memory)})

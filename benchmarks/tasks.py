@@ -4,8 +4,8 @@
 
 `ranking` needs R with MPTinR. `lineups` needs pyWitness (github.com/lmickes/pyWitness; the PyPI package of
 that name is unrelated) and `meta_d` needs metadpy; PEER_PYTHON may name another interpreter that has them.
-Beside peers, times are CPU seconds without start-up. `first` is our first fit of a model to a layout, which writes its
-equations.
+Beside peers, times are CPU seconds without start-up. `first` is our first fit of a model to a layout, which
+writes its equations.
 """
 
 import json

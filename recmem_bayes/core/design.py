@@ -143,7 +143,7 @@ class Design:
 
     def __repr__(self) -> str:
         def listed(positions: Sequence[int]) -> str:
-            return ",".join(str(self.trials[position]) for position in positions)
+            return " + ".join(str(self.trials[position]) for position in positions)
 
         if not self.layout.is_roc:
             return f"{self.layout}; {listed(range(len(self.trials)))} trials"

@@ -90,7 +90,9 @@ def crosscheck(
             potential_integral(model, design, seed=seed),
         )
         rows = [
-            _compared("Potential's integral, FIA_f", design, potential[:2], (volume.functional, volume.se))
+            _compared(
+                "Integral of the prior, FIA for form", design, potential[:2], (volume.functional, volume.se)
+            )
         ]
         advance(1)
         penalty, second = (
@@ -111,7 +113,9 @@ def crosscheck(
             )
             se = math.hypot(penalty.se, limit.se)
             functional.append(
-                Row("NML_f, FIA_f", larger.total, penalty.functional, limit.functional, se, None)
+                Row(
+                    "NML for form, FIA for form", larger.total, penalty.functional, limit.functional, se, None
+                )
             )
             counts = simulate(model, larger, size=_LIMIT_DATASETS, seed=seed).counts
             # The evidence's own penalty is what it takes off the best fit; its spread should vanish too.

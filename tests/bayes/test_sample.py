@@ -192,7 +192,7 @@ def test_loo_matches_the_exact_predictive():
     assert abs(best.elpd - exact) < 4 * best.mcse < 0.4
     assert best.p_loo == pytest.approx(3, abs=0.4)
     assert worst.elpd_diff == pytest.approx(worst.elpd - best.elpd)
-    assert "free predicts best, by more than two errors" in repr(result)
+    assert "free predicts best, by more than twice the standard error" in repr(result)
 
 
 def test_loo_leaves_out_people_without_a_posterior(mixed_tree):

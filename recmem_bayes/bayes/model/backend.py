@@ -46,8 +46,8 @@ class _NoGradient(TypeCastingOp):
 
     def pullback(self, inputs: list, outputs: list, cotangents: list) -> list[TensorVariable]:
         reason = (
-            "This prior has walls of zero density, or jumps, and a sampler that follows gradients would "
-            "stay on one side of them. Use `rb.sample`, or `pm.sample` without naming a sampler."
+            "This prior falls to zero, or jumps, between some of its regions, and a sampler that follows "
+            "gradients would stay in one of them. Use `rb.sample`, or `pm.sample` without naming a sampler."
         )
         return [grad_undefined(self, 0, inputs[0], reason)]
 

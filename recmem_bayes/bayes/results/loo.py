@@ -72,10 +72,10 @@ class Loo(Result):
         close = rest["model"][~(-rest["elpd_diff"] > np.maximum(2 * error, _LEAST_DIFFERENCE))]
         opening = f"{best['model']} predicts {'new people ' * (self.leave_out == PEOPLE)}best"
         if close.empty:
-            return f"{opening}, by more than two errors."
+            return f"{opening}, by more than twice the standard error of its lead."
         return (
-            f"{opening}, but its lead over {listed(close)} is within two errors or under 4, "
-            "too little to choose by."
+            f"{opening}, but its lead over {listed(close)} is too small to choose by: it would have to be "
+            f"more than {_LEAST_DIFFERENCE:g}, and more than twice its standard error."
         )
 
 

@@ -1,5 +1,4 @@
-"""Independence Metropolis chains, for a density with jumps or walls that no gradient can follow, or with
-integrals whose gradient would take too long.
+"""Independence Metropolis chains, for a density whose gradient would mislead, or take too long.
 
 Where an ROC has a corner, det I jumps as a criterion passes it; for walls, see `walls`. Each chain fits a
 proposal of its own, so that R-hat still compares independent searches of the posterior.

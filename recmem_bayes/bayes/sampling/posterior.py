@@ -94,9 +94,9 @@ def pymc_model(
     of it. The Potential `jeffreys` is 0.5·log det I in those parameters, and the Potential `jacobian`
     links the two. `counts` is observed, with a log density on the scale of `loglik`.
 
-    With as many bias levels as shared parameters, and for `2htm_rating`, the Jeffreys prior has walls of
-    zero density that gradients cannot cross. Such a model declares no gradient, so `pm.sample` takes its
-    slice sampler, which does cross them. `sample` is much faster.
+    With as many bias levels as shared parameters, and for `2htm_rating`, the Jeffreys prior falls to zero
+    between some of its regions, and gradients cannot lead from one to the next. Such a model declares no
+    gradient, so `pm.sample` takes its slice sampler, which can. `sample` is much faster.
 
     Args:
         priors: PyMC distributions for shared parameters, such as `{"R": pm.Beta.dist(2, 5)}`. The
