@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -15,6 +16,8 @@ LOG_SECONDS = 15.0  # before the first line in a log; each wait is then half as 
 _LONGEST_LOG_WAIT = 600.0
 _REFRESH_SECONDS = 0.2
 _one_display = threading.Lock()
+# Within `Meter.part`, what to tell of the share of that part which is done.
+_listener: ContextVar[Callable[[float], None] | None] = ContextVar("listener", default=None)
 
 
 class Meter:
@@ -22,9 +25,29 @@ class Meter:
 
     def __init__(self, total: float | None) -> None:
         self.total, self.done, self._start = total, 0.0, time.monotonic()
+        self._listener = _listener.get()
 
     def __call__(self, amount: float, total: float | None = None) -> None:
         self.done, self.total = self.done + amount, total or self.total
+        if self._listener and self.total:
+            self._listener(min(self.done / self.total, 1))
+
+    @contextmanager
+    def part(self, amount: float) -> Iterator[None]:
+        """Count an amount of work as the meters within this block advance, and the rest of it at the end."""
+        counted = 0.0
+
+        def reach(share: float) -> None:
+            nonlocal counted
+            self(amount * max(share - counted, 0))
+            counted = max(share, counted)
+
+        token = _listener.set(reach)
+        try:
+            yield
+        finally:
+            _listener.reset(token)
+        reach(1)
 
     def time_left(self) -> str:
         """In words, if the rest goes as fast as what is done. Before that can be said, the time so far."""

@@ -203,9 +203,8 @@ def _run(tasks: Mapping[_Share, Task], jobs: int | None) -> dict[_Share, dict[Tr
     with progress("FIA and NML", sum(costs.values())) as advance:
 
         def work(share: _Share, own_jobs: int | None) -> dict[Trials, Estimate]:
-            found = family_estimates(tasks[share], share.family.members, own_jobs)
-            advance(costs[share])
-            return found
+            with advance.part(costs[share]):
+                return family_estimates(tasks[share], share.family.members, own_jobs)
 
         return dict(zip(order, spread_nested(work, [(share,) for share in order], jobs), strict=True))
 

@@ -15,6 +15,8 @@ from recmem_bayes.io.symbols import Typeset, heading, parameter
 MAX_WORD_CELLS = 20_000
 _NAMING_COLUMNS = ("parameter", "measure")
 _MODEL_COLUMNS = ("model", "generator", "selected", "best")
+# A hyphen between spaces, or one that opens a number in an interval, is a minus sign.
+_MINUS = re.compile(r"(?<= )-(?= )|(?:^|(?<=[\[ ]))-(?=\d+\.\d)")
 _MATH = {"μ": r"\mu", "σ": r"\sigma", "λ": r"\lambda", "ρ": r"\rho", "ψ": r"\psi", "δ": r"\delta"}
 _MATH |= {
     "Δ": r"\Delta",
@@ -101,6 +103,7 @@ def _typeset(frame: pd.DataFrame) -> list[list[Typeset]]:
             lambda cell: ("no", "yes")[int(cell)] if isinstance(cell, bool | np.bool_) else cell
         )
         texts = [_one_line(text) for text in column_text(answers if values.dtype.kind in "bO" else values)]
+        texts = texts if values.dtype.kind in "fiu" else [_MINUS.sub("−", text) for text in texts]
         texts = list(map(paper_name, texts)) if name in _MODEL_COLUMNS else texts
         cells = [
             parameter(text, equal_variances=equal) if name in _NAMING_COLUMNS else Typeset(text=text)

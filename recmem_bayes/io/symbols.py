@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 _GREEK = {"mu": "μ", "sigma": "σ", "lam": "λ", "lambda": "λ", "rho": "ρ", "psi": "ψ", "delta": "δ"}
-_NAME = re.compile(r"(?P<name>\w+)(?:\[(?P<condition>.*)\])?(?P<rest>(?: .*)?)", re.DOTALL)
+_NAME = re.compile(r"(?P<name>\w+)(?:\[(?P<condition>.*)\])?(?P<rest>(?::? .*)?)", re.DOTALL)
 _INDEXED = re.compile(r"(?P<letter>[A-Za-z]|" + "|".join(_GREEK) + r")(?:_(?P<word>\w{1,3})|(?P<index>\d+))?")
 _CAPITAL_AND_INDEX = re.compile(r"([A-Z])([a-z])")
 
@@ -19,6 +19,10 @@ class Typeset(NamedTuple):
 
 _MEASURES = {
     "d_prime": Typeset("d′"),
+    "d_prime_corrected": Typeset("d′", text=", corrected"),
+    "criterion": Typeset("c"),
+    "criterion_corrected": Typeset("c", text=", corrected"),
+    "item_sd": Typeset("SD", text=" over items"),
     "meta_d": Typeset(text="meta-d′"),
     "m_ratio": Typeset(text="M-ratio"),
     "mu_star": Typeset("μ*"),
@@ -31,6 +35,8 @@ _HEADINGS = {
     **{name: Typeset(text=name.upper()) for name in ("aic", "bic", "fia", "nml")},
     **dict.fromkeys(["n_params", "parameters"], Typeset("k")),
     **dict.fromkeys(["delta", "behind"], Typeset(text="Δ")),
+    "m_ratio_low": Typeset(text="Lower limit"),
+    "m_ratio_high": Typeset(text="Upper limit"),
     "delta_se": Typeset("SE"),
     "df": Typeset("df"),
     "p": Typeset("p"),

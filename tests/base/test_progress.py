@@ -22,3 +22,11 @@ def test_a_short_job_prints_nothing(capsys):
     with progress.progress("Quick", 1) as advance:
         advance(1)
     assert capsys.readouterr().err == ""
+
+
+def test_an_inner_job_moves_the_outer_meter_by_its_part():
+    with progress.progress("outer", 10) as outer:
+        with outer.part(4), progress.progress("inner", 2) as inner:
+            inner(1)
+            assert outer.done == 2
+        assert outer.done == 4

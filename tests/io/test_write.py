@@ -77,6 +77,11 @@ NAMES = ["mu[deep & wide]", "R", "c3", "Ds", "mu_star", "lam", "d_prime", "[odd_
 ESTIMATES = pd.DataFrame({"parameter": NAMES, "mean": -0.5, "g2": 3, "ruled_out": True})
 
 
+def test_an_effect_has_its_symbol_and_true_minus_signs(tmp_path):
+    effect = pd.DataFrame({"parameter": ["mu: well-known - rare"], "95% CI": ["[-0.27, -0.01]"]})
+    assert r"$d'$: well-known $-$ rare & [$-$0.27, $-$0.01]" in written(effect, tmp_path / "a.tex")
+
+
 def test_latex_has_the_fields_symbols(tmp_path):
     lines = written(ESTIMATES, tmp_path / "a.tex").splitlines()
     assert lines[2] == r"Parameter & $M$ & $G^2$ & Ruled out \\"
