@@ -200,12 +200,13 @@ def models_of(names: Sequence[str], restrict: Sequence[str], count: int | None =
 def load(
     files: Path | Sequence[Path], reading: ReadOptions, models: Sequence["rb.Model"] | None = None
 ) -> "rb.Data":
-    """The data in these files. A tree model says which categories they count."""
+    """The data in these files. A tree model says what they count, unless its task has a reader."""
     options = {
         name: ",".join(value) if isinstance(value, tuple) and value and name not in RULES else value
         for name, value in vars(reading).items()
     }
-    options["trees"] = reading.trees or next((model for model in models or () if model.trees), None)
+    of_trees = (model for model in models or () if model.trees and not model.default_for)
+    options["trees"] = reading.trees or next(of_trees, None)
     return rb.read(files, **options)
 
 

@@ -37,6 +37,12 @@ def test_help_loads_no_numerical_library():
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
+def test_naming_a_tasks_own_tree_model_does_not_change_how_its_file_is_read(recmem):
+    Path("sources.csv").write_text("id,age,EE,EU,EN,UE,UU,UN,NE,NU,NN\na,20,9,3,4,4,8,4,3,2,27\n")
+    fitted = recmem("fit sources.csv --model 2htsm --json")
+    assert fitted["g2"][0] == pytest.approx(rb.fit(rb.read("sources.csv"), "2htsm").g2[0])
+
+
 def test_compare_prints_results_and_says_what_it_read(recmem):
     printed = recmem("compare study.csv --models EVSD,2ht --se 0.03 --out scores.csv --report page.html")
     assert printed.err.startswith("Read 8 people, 2,880 trials")

@@ -79,7 +79,10 @@ def _describe(trees: Sequence[Tree]) -> str:
 def _covers(tree: Tree) -> list[tuple[str, ...]]:
     """A written tree has "suspect", "filler" and "reject". An undesignated suspect counts as a filler."""
     if any(response.confidence for response in tree.responses):
-        raise RecmemError("it says nothing of confidence. Fit it to `data.without_confidence()`.")
+        raise RecmemError(
+            "it says nothing of confidence. To fit it, leave that column out with --ignore, or in Python use "
+            "`data.without_confidence()`."
+        )
     picks = (FILLER, SUSPECT)
     return [picks if label in picks and len(tree.categories) == 2 else (label,) for label in tree.categories]
 

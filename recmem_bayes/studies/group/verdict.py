@@ -118,7 +118,10 @@ class Verdict:
         else:
             sentence = f"The result is inconclusive: these data cannot tell {listed(standing)} apart"
         if self.misfit.rejected:
-            sentence += f"; but even the best, {quoted(self.best)}, misfits ({self._fit_figures()})"
+            sentence += (
+                f"; {'but' if out else 'and'} even the best, {quoted(self.best)}, misfits "
+                f"({self._fit_figures()})"
+            )
         return f"{sentence}."
 
     def _effects(self) -> list[str]:
