@@ -146,7 +146,9 @@ def commands():
         f"simulate --model dpsdt {design} --size 10000 --out simulated.csv",
         f"recover --models 2htm,uvsdt {design}",
         "plan --models dpsdt,uvsdt_ge --trials 600",
-        "plan --models dpsdt,uvsdt --ratings 6 --signal 120 --noise 120 --budget 12000",
+        "plan --models dpsdt,uvsdt --trials 480 --budget 4800",
+        "plan --models dpsdt --trials 240 --people 24 --conditions deep,shallow --differ R,mu "
+        "--effect R[shallow]=-0.1,mu[shallow]=-0.25",
         "power --model dpsdt --pilot two_classes.csv --effect R[shallow]=-0.1",
         f"meta-d {kantner} --old 1 --condition StimulusType",
         f"sample {broeder} --model dpsdt --out posterior.nc",

@@ -24,6 +24,7 @@ def main() -> None:
     except BrokenPipeError:  # the reader has seen enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
+    gc.freeze()  # or Python would sweep all the libraries' objects once more as it exits
     sys.exit(status)
 
 
