@@ -41,7 +41,8 @@ def ranks(draws: Draws) -> Figure:
     """How each chain's ranks among all draws depart from uniform."""
     length = next(iter(draws.values())).shape[1]
     apart = {name: own[:, :: math.ceil(length / _RANKED_DRAWS)] for name, own in draws.items()}
-    return _drawn(arviz_plots.plot_rank, apart, {}, col_wrap=_ACROSS)
+    band = {"ecdf_pit": {"n_chains": 1}}  # ArviZ 0.8's band for two chains covers every possible line
+    return _drawn(arviz_plots.plot_rank, apart, {}, col_wrap=_ACROSS, stats=band)
 
 
 def traces(draws: Draws, diverging: Bools) -> Figure:

@@ -128,7 +128,7 @@ def _predictions(posterior: Posterior, check: PredictiveCheck) -> Part:
 
 
 def _convergence(posterior: Posterior, people: pd.DataFrame) -> list[Part]:
-    """The chains of the population, and of the people whose chains are worst."""
+    """The chains of the population, and of the person whose chains are worst, or a few if they fall short."""
     statistics, values, prior = (
         group_of(posterior, "sample_stats"),
         values_of(posterior),
@@ -139,7 +139,7 @@ def _convergence(posterior: Posterior, people: pd.DataFrame) -> list[Part]:
         after, earlier = (_of_population(posterior, name) for name in ("posterior", "prior"))
         parts.append(_chains("Chains of the population", after, earlier, statistics, with_energy=True))
     worst = people.iloc[sampled(posterior)].sort_values(["converged", "ess_bulk"])
-    worst = worst.head(1 if hierarchical else _PEOPLE_IN_DETAIL)
+    worst = worst.head(1 if hierarchical else np.clip((~worst["converged"]).sum(), 1, _PEOPLE_IN_DETAIL))
     for row, person in zip(worst.index, worst["id"], strict=True):
         own, before = ({name: draws[..., row] for name, draws in each.items()} for each in (values, prior))
         heading = "Chains" if len(people) == 1 else f"Chains of person {person}"
@@ -184,7 +184,8 @@ def _chains(
     # The model's own parameters come before its criteria.
     moving = list(chains.least_mixed(values, len(values)).items())
     if len(paired := dict(moving[:_PAIRED])) > 1:
-        caption = f"Pairs of parameters. {diverging.sum()} of the transitions were divergent, and are marked."
+        marked = f"The {diverging.sum()} divergent transitions are marked."
+        caption = f"Pairs of parameters. {marked if diverging.any() else 'No transition was divergent.'}"
         part.pictures.append(picture(chains.pairs(paired, diverging), caption, dense=True))
     caption = "The posterior against the prior."
     part.pictures.append(
