@@ -6,7 +6,17 @@ import numpy as np
 
 from recmem_bayes.engine.kernels.functions import PEAK, exp_less, log, probit, scaled_tail, tail
 from recmem_bayes.engine.kernels.jit import inner
-from recmem_bayes.engine.kernels.lanes import LaneArray, Lanes, any_of, lanes, least, most, rounded, sqrt, where
+from recmem_bayes.engine.kernels.lanes import (
+    LaneArray,
+    Lanes,
+    any_of,
+    lanes,
+    least,
+    most,
+    rounded,
+    sqrt,
+    where,
+)
 from recmem_bayes.engine.kernels.state import Table
 
 # PHI and LOGISTIC write three registers: the function, its complement, and its slope.

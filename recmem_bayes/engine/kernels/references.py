@@ -37,7 +37,7 @@ register_model(_Reference)(
 class _Members(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, kind: _Reference, name: str) -> types.Type:
+    def generic_resolve(self, kind: _Reference, name: str) -> types.Type:  # type: ignore[override]
         return kind.members[kind.members.fields.index(name)]
 
 
