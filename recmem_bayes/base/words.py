@@ -14,6 +14,14 @@ def listed(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def percent(share: float, decimals: int = 0) -> str:
+    """A simulated share, which is never rounded to a certainty: 0.996 is "over 99%"."""
+    step = 10.0 ** -(decimals + 2)
+    if share > 1 - step:
+        return f"over {1 - step:.{decimals}%}"
+    return f"under {step:.{decimals}%}" if share < step else f"{share:.{decimals}%}"
+
+
 def p_value(p: float) -> str:
     """A p-value in APA style."""
     return "p < .001" if p < 0.001 else f"p = {p:.{2 if p >= 0.1 else 3}f}".replace("0.", ".")

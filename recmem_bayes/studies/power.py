@@ -13,6 +13,7 @@ from scipy import special
 from recmem_bayes.base.arrays import Floats, stream
 from recmem_bayes.base.errors import RecmemError, number, whole_number
 from recmem_bayes.base.result import Result, Section
+from recmem_bayes.base.words import percent
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.design import Design, check_design
@@ -98,13 +99,14 @@ class Power(Result):
         change = f"a {'rise' if self.effect > 0 else 'drop'} of {abs(self.effect):g} in {self.parameter}"
         if first.power >= USUAL_POWER:
             return (
-                f"Even {first.people:,.0f} people{each} give a chance of {first.power:.0%} of detecting "
+                f"Even {first.people:,.0f} people{each} give a chance of {percent(first.power)} of detecting "
                 f"{change}."
             )
         if needed := self.people_for():
             return f"About {needed:,} people{each} give an {USUAL_POWER:.0%} chance of detecting {change}."
         return (
-            f"{last.people:,.0f} people{each} give a chance of only {last.power:.0%} of detecting {change}."
+            f"{last.people:,.0f} people{each} give a chance of only {percent(last.power)} of detecting "
+            f"{change}."
         )
 
     def sections(self) -> list[Section]:

@@ -12,6 +12,7 @@ from recmem_bayes.base.cache import Entry
 from recmem_bayes.base.errors import RecmemError, suggest, whole_number
 from recmem_bayes.base.parallel import Scheduler, cluster
 from recmem_bayes.base.result import Result, Section
+from recmem_bayes.base.words import percent
 from recmem_bayes.core.catalog import get_model
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.design import Design
@@ -123,13 +124,13 @@ class Recovery(Result):
                 f"For one person judged alone, NML picks the generating model in {rates.rate['nml']:.1%} "
                 f"of the simulated data sets (simulation error {rates.se['nml']:.1%}); {others}. {chance}"
             )
-        others = ", ".join(f"{name.upper()} in {rates.rate[name]:.0%}" for name in ("nml", "aic", "bic"))
+        others = ", ".join(f"{name.upper()} in {percent(rates.rate[name])}" for name in ("nml", "aic", "bic"))
         return (
             f"Summed over people, the generating model is picked by {others}. {chance} With "
-            f"{self.people:,} people, the verdict puts it first in {rates.rate[GROUP]:.0%} of the simulated "
-            f"experiments (simulation error {rates.se[GROUP]:.0%}), rules out all others in "
-            f"{self.experiments.decisive.mean():.0%}, and wrongly rules it out in "
-            f"{self.experiments.ruled_out.diagonal().mean():.0%}."
+            f"{self.people:,} people, the verdict puts it first in {percent(rates.rate[GROUP])} of the "
+            f"simulated experiments (simulation error {percent(rates.se[GROUP])}), rules out all others in "
+            f"{percent(self.experiments.decisive.mean())}, and wrongly rules it out in "
+            f"{percent(self.experiments.ruled_out.diagonal().mean())}."
         )
 
     def sections(self) -> list[Section]:

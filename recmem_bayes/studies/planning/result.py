@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recmem_bayes.base.result import Result, Section, with_decimals
-from recmem_bayes.base.words import listed
+from recmem_bayes.base.words import listed, percent
 from recmem_bayes.core.design import Design
 from recmem_bayes.studies.planning.shapes import Trial
 
@@ -136,7 +136,7 @@ class Plan(Result):
             )
         return (
             f"With {_size(trial)}, the model that generated the data comes first in {_rate(trial)} of "
-            f"simulated experiments, and all others are ruled out in {trial.decisive:.0%}."
+            f"simulated experiments, and all others are ruled out in {percent(trial.decisive)}."
         )
 
     def _row(self, trial: Trial) -> dict[str, object]:
@@ -166,4 +166,4 @@ def _size(trial: Trial) -> str:
 
 def _rate(trial: Trial) -> str:
     decimals = 1 if trial.people == 1 else 0
-    return f"{trial.rate:.{decimals}%} (simulation error {trial.se:.{decimals}%})"
+    return f"{percent(trial.rate, decimals)} (simulation error {percent(trial.se, decimals)})"
