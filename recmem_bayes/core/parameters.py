@@ -79,7 +79,7 @@ def as_expression(source: Source) -> sympy.Expr:
 
 def value_of(source: Source, values: Mapping[str, Array], backend: Backend = ARRAYS) -> Array:
     """A source's values, given the free parameters'."""
-    return evaluate(as_expression(source), values, backend)
+    return values[source] if isinstance(source, str) else evaluate(as_expression(source), values, backend)
 
 
 def families(parameters: Sequence[Parameter]) -> list[list[Parameter]]:

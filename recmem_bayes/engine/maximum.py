@@ -154,10 +154,9 @@ def _start_from(
     ours, theirs = outer.likelihood, inner.likelihood
     carried = {}
     for tree in range(len(ours.layout.trees)):
-        local = theirs.local(known, tree)
         for name in ours.model.shared:
-            expression = values.get(name, sympy.Symbol(name))
             if isinstance(free := ours.term(name, tree), str) and free not in carried:
+                expression, local = values.get(name, sympy.Symbol(name)), theirs.local(known, tree)
                 usable = all(symbol.name in local for symbol in expression.free_symbols)
                 carried[free] = evaluate(expression, local) if usable else np.nan
     start = np.empty((len(x), outer.size))
