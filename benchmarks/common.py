@@ -12,12 +12,16 @@ from pathlib import Path
 _cache = tempfile.TemporaryDirectory(prefix="recmem-benchmark-")
 CACHE = Path(_cache.name)
 os.environ["RECMEM_CACHE_DIR"] = str(CACHE)
-os.environ["OMP_NUM_THREADS"] = "1"  # idle BLAS threads would count as CPU time
 
 import pandas as pd  # noqa: E402
+from threadpoolctl import threadpool_limits  # noqa: E402
 
 import recmem_bayes as rb  # noqa: E402
 from recmem_bayes.base.result import Table  # noqa: E402
+
+# Idle BLAS threads would count as CPU time. The variable reaches only what has yet to be loaded.
+os.environ["OMP_NUM_THREADS"] = "1"
+threadpool_limits(1)
 
 TEN = ["1htm", "2htm_eq", "2htm_ge", "2htm", "evsdt", "uvsdt_ge", "uvsdt", "dpsdt", "msdt0", "msdt"]
 SIX = TEN[4:]

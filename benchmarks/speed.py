@@ -18,6 +18,7 @@ from recmem_bayes.engine.search import saturated_loglik
 cpu_timed = partial(timed, clock=time.process_time, jobs=1)
 THRESHOLD = TEN[:4]
 PEER_PEOPLE = 60  # MPTinR fits people one by one, so an even spread of them gives its time per fit
+ROUNDS = 3  # a machine's speed can halve from one second to the next
 
 
 def compared(ours, theirs):
@@ -29,6 +30,16 @@ def compared(ours, theirs):
     }
 
 
+def in_turns(data, model, peer, people):
+    """Our seconds per fit and the peer's, in the round with the middle ratio; and the peer's G²."""
+    rounds = []
+    for _ in range(ROUNDS):
+        ours = cpu_timed(rb.fit, data, model, repeats=3)[1]
+        seconds, g2 = peer()
+        rounds.append((ours / len(data), seconds / people, g2))
+    return sorted(rounds, key=lambda each: each[1] / each[0])[ROUNDS // 2]
+
+
 def fits():
     rows = []
     for file, models in (("broeder.csv", TEN), ("roc6.csv", SIX)):
@@ -37,7 +48,7 @@ def fits():
         some = data.take(spread)
         for name in models:
             model = rb.get_model(name)
-            fitted, batch = cpu_timed(rb.fit, data, model, repeats=3)
+            fitted = rb.fit(data, model)
             single = np.median([cpu_timed(rb.fit, some.take(row), model)[1] for row in range(len(some))])
             tree = name in THRESHOLD
             call = (
@@ -46,25 +57,17 @@ def fits():
                 else peers.curve_call(model, data.layout)
             )
             runs = {
-                "MPTinR": peers.mptinr_fits(some.counts, call, 5),
-                "MPTinR, 1 start": peers.mptinr_fits(some.counts, call, 1),
+                "MPTinR": partial(peers.mptinr_fits, some.counts, call, 5),
+                "MPTinR, 1 start": partial(peers.mptinr_fits, some.counts, call, 1),
             }
             if file == "roc6.csv" and name in peers.KRITERION_MODELS:
-                runs["kriterion"] = peers.kriterion_fits(some, name)
-            for peer, (seconds, g2) in runs.items():
-                each = seconds / len(some)
+                runs["kriterion"] = partial(peers.kriterion_fits, some, name)
+            for peer, run in runs.items():
+                ours, theirs, g2 = in_turns(data, model, run, len(some))
                 rows.append(
-                    {
-                        "data": file,
-                        "model": name,
-                        "peer": peer,
-                        "peer_ms": 1e3 * each,
-                        "batch_ms": 1e3 * batch / len(data),
-                    }
-                    | {
-                        "batch_ratio": round(each * len(data) / batch),
-                        "one_fit_ratio": round(each / single, 1),
-                    }
+                    {"data": file, "model": name, "peer": peer}
+                    | {"peer_ms": 1e3 * theirs, "batch_ms": 1e3 * ours}
+                    | {"batch_ratio": round(theirs / ours), "one_fit_ratio": round(theirs / single, 1)}
                     | compared(fitted.g2[spread], g2)
                 )
     show("Fits. Targets: 100 × in a batch, 2 × for one fit", rows)
