@@ -126,7 +126,7 @@ class Trials:
     """A design.
 
     Attributes:
-        signal: Old trials at each bias level, as in 50,50,50. With --ratings, one number, or named
+        signal: Old trials at each bias level, as in 50,50,50; with --ratings, one number. Or named
             classes that share the lures, as in strong=50,weak=50.
         noise: New trials at each bias level; with --ratings, one number.
         ratings: The number of points on the rating scale.
@@ -147,8 +147,7 @@ class Trials:
                 "Give the design in one way: --signal and --noise, or --trials, or --like FILE."
             )
         if self.like:
-            designs = load(self.like, reading, models).designs()
-            return max(designs, key=lambda design: len(designs[design]))
+            return commonest_design(load(self.like, reading, models))
         if self.trials:
             if not models or not models[0].trees:
                 raise RecmemError("--trials is for tree models. Give --signal and --noise.")
@@ -156,18 +155,24 @@ class Trials:
         if not (self.signal and self.noise):
             raise RecmemError("Give both --signal and --noise.")
         noise = listed("--noise", self.noise, int)
-        if self.ratings is None:
+        if self.ratings is None and "=" not in self.signal:
             return rb.Design.binary(listed("--signal", self.signal, int), noise)
         pairs = [part.rpartition("=") for part in self.signal.split(",")]
         classes = {name.strip(): listed("--signal", count, int)[0] for name, _, count in pairs}
         if len(noise) > 1 or len(classes) < len(pairs) or ("" in classes and len(pairs) > 1):
             raise RecmemError(
-                "With --ratings, --noise is one number, and --signal is one or names each class."
+                "With ratings or classes, --noise is one number, and --signal is one or names each class."
             )
-        return rb.Design.ratings(self.ratings, classes, noise[0])
+        return rb.Design.ratings(2 if self.ratings is None else self.ratings, classes, noise[0])
 
 
 RUN, OUTPUT, TRIALS = Run(), Output(), Trials()
+
+
+def commonest_design(data: "rb.Data") -> "rb.Design":
+    """The design that most people have."""
+    designs = data.designs()
+    return max(designs, key=lambda design: len(designs[design]))
 
 
 def listed(option: str, text: str, kind: Callable[[str], T]) -> list[T]:

@@ -22,6 +22,7 @@ from recmem_bayes.cli.options import (
     Run,
     Scheduler,
     Trials,
+    commonest_design,
     listed,
     load,
     models_of,
@@ -200,7 +201,7 @@ def power(
     pilot: Path | None = None,
     param: tuple[str, ...] = (),
     sd: tuple[str, ...] = (),
-    effect_sd: float = 0.0,
+    effect_sd: float | None = None,
     alpha: float = 0.05,
     restrict: Restrictions = (),
     trials: Trials = TRIALS,
@@ -212,21 +213,22 @@ def power(
 
     Args:
         models: A name or a model file.
-        effect: What is added to a parameter: "R[shallow]=-0.1" within people, or R=-0.1 between two groups.
+        effect: The difference to detect: "R[shallow]=-0.1" within people, or R=-0.1 between two groups.
         people: The numbers of people to try, with commas; for two groups, in each. By default, 8 to 128.
         pilot: A data file whose people supply the parameters and, by default, the design.
         param: In place of a pilot, a value such as mu=1.5 or c=-0.5,0,0.5. With neither, people are typical.
         sd: With --param, how much people differ in a parameter, as in mu=0.3.
-        effect_sd: The standard deviation of the effect over people.
+        effect_sd: The effect's standard deviation over people. By default, as between a pilot's conditions.
         alpha: The level of the two-sided t-test.
     """
     output.check(pilot, trials.like, *words(models), *restrict)
     (model,) = models_of(models, restrict, 1)
+    data = load(pilot, reading, [model]) if pilot else None
     result = rb.power(
         model,
-        (Trials(like=pilot) if pilot and trials == TRIALS else trials).design([model], reading),
+        commonest_design(data) if data is not None and trials == TRIALS else trials.design([model], reading),
         effect=_numbers("--effect", effect),
-        pilot=load(pilot, reading, [model]) if pilot else None,
+        pilot=data,
         params=_given_values(param),
         sd=_numbers("--sd", sd),
         effect_sd=effect_sd,

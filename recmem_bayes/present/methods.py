@@ -173,7 +173,7 @@ def of_plan(result: Plan) -> Methods:
 
 def of_power(result: Power) -> Methods:
     """How power was estimated."""
-    varying = f", with a standard deviation of {result.effect_sd:g} over people" * bool(result.effect_sd)
+    varying = f", with a standard deviation of {result.effect_sd:.2g} over people" * bool(result.effect_sd)
     sentences = [
         f"Power was estimated from data simulated under {result.model.name} ({result.design}), with "
         f"parameters from {result.source}.",

@@ -43,6 +43,7 @@ class _People(NamedTuple):
     likelihood: Likelihood
     values: dict[str, Floats]
     cells: Floats
+    is_shrunk: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +106,18 @@ class Pilot:
         columns = self._carried(target.parameters, design.layout, by_role, own)
         return Source(target, design, np.column_stack([columns[name] for name in target.free]))
 
+    def interaction_variance(self, model: Model, name: str) -> float:
+        """The variance of a parameter over conditions and people, beyond what each condition and each person
+        adds to it. It is 0 where the pilot cannot show it."""
+        people, conditions = self._people_of(model), defaultdict(list)
+        for parameter in people.likelihood.parameters:
+            if parameter.term.name == name:
+                conditions[parameter.term.levels].append(people.values[parameter.name])
+        if len(conditions) < 2 or not people.is_shrunk:
+            return 0.0
+        table = np.column_stack([np.mean(columns, axis=0) for columns in conditions.values()])
+        return float((table - table.mean(axis=0)).var(axis=1, ddof=1).mean())
+
     def has_responses_of(self, layout: Layout) -> bool:
         """Whether the pilot's criteria serve as they are: it has the same task, scale and bias levels."""
         return len({(each.task, each.width, len(each.levels)) for each in (layout, self.data.layout)}) == 1
@@ -131,7 +144,8 @@ class Pilot:
         model = _without_absent_conditions(model, self.data.layout)
         if model not in self._people:
             compiled = program_for(self.data, model)
-            if len(self.data) < FEWEST_PEOPLE or compiled.size > MAX_PARAMETERS:
+            is_shrunk = len(self.data) >= FEWEST_PEOPLE and compiled.size <= MAX_PARAMETERS
+            if not is_shrunk:
                 (fit,) = fit_all(self.data, [compiled], 1)
                 values, cells = fit.finite_values, fit.probabilities
             else:
@@ -139,7 +153,7 @@ class Pilot:
                 drawn = learned.draw_people(math.ceil(_ROWS / len(self.data)), stream(self.seed, _STREAM))
                 points = learned.coordinates.evaluate(drawn.reshape(-1, compiled.size))
                 values, cells = compiled.values(points.x, points.bias), points.probabilities
-            self._people[model] = _People(likelihood(model, self.data.layout), values, cells)
+            self._people[model] = _People(likelihood(model, self.data.layout), values, cells, is_shrunk)
         return self._people[model]
 
     def _placed(self, people: _People, by_role: dict[_Role, Floats], design: Design) -> dict[_Role, Floats]:

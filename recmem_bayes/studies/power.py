@@ -2,9 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,32 +16,29 @@ from recmem_bayes.base.words import percent
 from recmem_bayes.core.catalog import ModelLike, get_model
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.design import Design, check_design
-from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.core.model import Model
 from recmem_bayes.engine.bootstrap import draw_counts
 from recmem_bayes.engine.fit import fit
-from recmem_bayes.studies.effects import Effects, checked, columns_of, required_columns, shifted, with_effects
+from recmem_bayes.studies.contrast import (
+    contrast_of,
+    drawn_people,
+    has_unequal_trials,
+    levelled,
+    pilots_effect_sd,
+    population_of,
+    require_people_who_differ,
+    with_own_effects,
+)
+from recmem_bayes.studies.effects import Effects, checked, with_effects
 from recmem_bayes.studies.experiments import MAX_PEOPLE
 from recmem_bayes.studies.pilot import Pilot
-from recmem_bayes.studies.simulate import Source, source
 
 PEOPLE = (8, 12, 16, 24, 32, 48, 64, 96, 128)
 USUAL_POWER = 0.8
 # Experiments are drawn from independent pools of simulated people, whose scatter gives the error.
 _POOLS, _POOL_SIZE, _EXPERIMENTS_PER_POOL = 20, 800, 500
+_NOTABLE_BIAS = 1.3  # false alarms, as a multiple of the test's level
 _PEOPLE_STREAM, _EXPERIMENT_STREAM = 24, 25
-
-
-class _Contrast(NamedTuple):
-    """The free parameters whose mean has the effect, and within people those that it is compared with."""
-
-    changed: list[int]
-    baseline: list[int]
-
-    def of(self, values: Floats) -> Floats:
-        with np.errstate(invalid="ignore"):
-            baseline = values[:, self.baseline].mean(axis=1) if self.baseline else 0
-            return values[:, self.changed].mean(axis=1) - baseline
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +47,7 @@ class Power(Result):
 
     Attributes:
         parameter: The one that is tested.
+        effect_sd: The effect's standard deviation over people: as stated, or else the pilot's.
         between: Whether two groups are compared, each of `people`; or else conditions within people.
         achieved: The mean effect in the simulated people, some of whom may have reached a bound.
         false_alarms: With no effect, the test's rejection rate at the most people, if unequal trials bias it.
@@ -115,6 +112,13 @@ class Power(Result):
 
     def remarks(self) -> list[str]:
         remarks = [f"Simulated from {self.source}; {self.design}."]
+        if self.effect_sd:
+            remarks.append(f"The effect's standard deviation over people is {self.effect_sd:.2g}.")
+        elif self.effect and not self.between:
+            remarks.append(
+                "The effect is the same in everybody. If it varies, more people are needed: give its "
+                "standard deviation with --effect-sd (effect_sd), or a pilot that has conditions."
+            )
         if abs(self.achieved - self.effect) > 0.05 * abs(self.effect) > 0:
             remarks.append(
                 f"Some people have no room for the whole effect on {self.parameter}, so its mean is "
@@ -122,7 +126,7 @@ class Power(Result):
             )
         if self.dropped >= 0.005:
             remarks.append(f"The test leaves out the {self.dropped:.0%} of people with an infinite estimate.")
-        if self.false_alarms is not None:
+        if self.false_alarms is not None and self.false_alarms > _NOTABLE_BIAS * self.alpha:
             remarks.append(
                 "The conditions' unequal trials bias the estimates unequally: with no effect, the test is "
                 f"significant in {self.false_alarms:.0%} of the largest experiments. The power counts only "
@@ -139,7 +143,7 @@ def power(
     pilot: Data | None = None,
     params: object = None,
     sd: Effects | None = None,
-    effect_sd: float = 0.0,
+    effect_sd: float | None = None,
     people: int | Sequence[int] = PEOPLE,
     alpha: float = 0.05,
     seed: int = 0,
@@ -148,14 +152,15 @@ def power(
     """The chance that a two-sided t-test on people's fitted parameters detects an effect.
 
     Args:
-        effect: What is added to a parameter. With a condition, as in `{"R[b]": -0.1}`, it is tested within
-            people against the other conditions. Without one, as in `{"R": -0.1}`, it is tested between two
-            groups. The first is tested, and any others are added too.
+        effect: The mean difference in a parameter. With a condition, as in `{"R[b]": -0.1}`, it is tested
+            within people against the other conditions. Without one, as in `{"R": -0.1}`, it is tested between
+            two groups. The first is tested, and any others are added too.
         pilot: Data whose people are carried over to every condition of the design.
         params: In place of a pilot, values in any form that `simulate` takes. With neither, the people are
             typical ones.
         sd: With `params`, how much people differ in each parameter, as a standard deviation.
-        effect_sd: The standard deviation of the effect over people.
+        effect_sd: The standard deviation of the effect over people. By default, an effect within people
+            varies as much as the differences between the pilot's conditions do; with none, it does not vary.
         people: The numbers of people to try; for two groups, in each.
         alpha: The test's level.
     """
@@ -165,16 +170,25 @@ def power(
     counts = [people] if isinstance(people, numbers.Integral) else people
     sizes = sorted({whole_number("people", count, 3, MAX_PEOPLE) for count in counts} or PEOPLE)  # type: ignore[union-attr]
     number("alpha", alpha, 1e-4, 0.5)
-    number("effect_sd", effect_sd, 0, 100)
     random, rows = stream(seed, _PEOPLE_STREAM), _POOLS * max(_POOL_SIZE, 2 * sizes[-1])
-    population, origin = _population(found, check_design(design), pilot, params, seed)
+    if pilot is not None and params is not None:
+        raise RecmemError("Give a pilot or stated values, not both.")
+    known = Pilot.of(pilot, seed=seed) if params is None else None
+    population, origin = population_of(found, check_design(design), known, params)
     (tested, size), applied = next(iter(effects.items())), population.likelihood
-    contrast = _contrast(applied, list(effects))
+    contrast = contrast_of(applied, list(effects))
+    if not sd:
+        require_people_who_differ(population, contrast, pilot)
+    population = levelled(population, contrast)
+    if effect_sd is None:
+        effect_sd = pilots_effect_sd(known, applied, contrast) if known else 0.0
+    number("effect_sd", effect_sd, 0, 100)
 
     def group(changes: Effects, spread: float) -> tuple[Floats, Floats]:
         """The contrast in simulated people: its true values and its estimates."""
         drawn = with_effects(
-            _varied(_drawn(population, rows, sd or {}, random), contrast, spread, random), changes
+            with_own_effects(drawn_people(population, rows, sd or {}, random), contrast, spread, random),
+            changes,
         )
         assert drawn.table is not None
         data = Data(design.layout, draw_counts(drawn.cells(drawn.table), np.array(design.trials), random))
@@ -185,7 +199,7 @@ def power(
     if not contrast.baseline:
         control_truth, control = group({}, 0.0)
         achieved, samples = achieved - control_truth.mean(), [estimates, control]
-    elif _has_unequal_trials(applied, design, contrast):
+    elif has_unequal_trials(applied, design, contrast):
         null = group({}, effect_sd)[1]
         false_alarms = float(_rejections([null], sizes[-1], alpha, seed).mean())
         samples = [estimates - null[np.isfinite(null)].mean()]
@@ -206,63 +220,6 @@ def power(
         seed=seed,
         _curve=pd.DataFrame({"people": sizes, "power": rates.mean(axis=1), "se": errors}),
     )
-
-
-def _population(
-    model: Model, design: Design, pilot: Data | None, params: object, seed: int
-) -> tuple[Source, str]:
-    """The people without any effect, and a phrase that names them."""
-    if params is None:
-        people = Pilot.of(pilot, seed=seed)
-        new_levels = len(design.layout.levels) > 1 and not people.has_responses_of(design.layout)
-        return people.source(model, design, alike=True), people.describe(new_levels)
-    if pilot is not None:
-        raise RecmemError("Give a pilot or stated values, not both.")
-    return source(model, design, params), "the stated values"
-
-
-def _contrast(applied: Likelihood, names: Sequence[str]) -> _Contrast:
-    """What the first of the effects is tested by. Other conditions with an effect are no baseline."""
-    columns = [required_columns(applied, name) for name in names]
-    terms = {parameter.name: parameter.term for parameter in applied.parameters}
-    stems = {terms[applied.free[at]].stem for at in columns[0]}
-    others = [at for stem in sorted(stems) for at in columns_of(applied, stem) if at not in columns[0]]
-    untouched = [at for at in others if not any(at in each for each in columns)]
-    return _Contrast(columns[0], untouched or others)
-
-
-def _drawn(population: Source, rows: int, sd: Mapping[str, float], random: np.random.Generator) -> Source:
-    """People from the population. Each one's deviation in a parameter is the same in all conditions."""
-    assert population.table is not None
-    table = population.table[random.integers(len(population.table), size=rows)]
-    changes = np.zeros_like(table)
-    for name, spread in checked("sd", sd).items():
-        changes[:, required_columns(population.likelihood, name)] += spread * random.normal(size=(rows, 1))
-    return shifted(replace(population, table=table), changes)
-
-
-def _varied(people: Source, contrast: _Contrast, sd: float, random: np.random.Generator) -> Source:
-    """With each person's own deviation from the mean effect.
-
-    Within people it is split between the two sides, so that with no mean effect they stay exchangeable.
-    """
-    assert people.table is not None
-    changes, own = np.zeros_like(people.table), sd * random.normal(size=(len(people.table), 1))
-    changes[:, contrast.changed] = own / 2 if contrast.baseline else own
-    changes[:, contrast.baseline] = -own / 2
-    return shifted(people, changes)
-
-
-def _has_unequal_trials(applied: Likelihood, design: Design, contrast: _Contrast) -> bool:
-    """Whether the conditions that are compared differ in their trials."""
-    terms = {parameter.name: parameter.term for parameter in applied.parameters}
-    conditions = {terms[applied.free[at]].levels for at in (*contrast.changed, *contrast.baseline)}
-    pairs = list(zip(design.layout.trees, design.trials, strict=True))
-    trials = {
-        tuple(count for tree, count in pairs if levels in (tree.levels, tree.block_levels))
-        for levels in conditions
-    }
-    return len(trials) > 1
 
 
 def _rejections(samples: Sequence[Floats], people: int, alpha: float, seed: int) -> Floats:

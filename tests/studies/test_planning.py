@@ -7,6 +7,7 @@ from recmem_bayes.studies.pilot import Pilot
 from tests.known import DUNN, even
 
 CLASSES = rb.Design.ratings(6, signal={"a": 60, "b": 60}, noise=120)
+CLASSES_OF_3 = rb.Design.ratings(3, signal={"a": 20, "b": 20}, noise=40)
 # With this many trials a person's estimates are exact, so power is the textbook t-test's.
 EXACT = rb.Design.ratings(3, signal={"a": 10**6, "b": 10**6}, noise=10**6)
 STATED = {"params": {"mu": 1.5, "c": [0.3, 1.2]}, "sd": {"mu": 0.2}}
@@ -51,6 +52,35 @@ def test_unequal_trials_do_not_pass_for_an_effect():
     assert "unequal trials bias" in repr(result)
 
 
+@pytest.mark.parametrize("spread", [0, 0.4])
+def test_an_effect_varies_as_much_as_the_pilots_conditions_do(spread):
+    random = np.random.default_rng(1)
+    level, own = random.normal(1.5, 0.3, 150), spread * stats.zscore(random.normal(size=150))
+    values = {"mu[a]": level + 0.4 + own / 2, "mu[b]": level - own / 2, "c": [-0.4, 0.2, 0.7, 1.2, 1.8]}
+    pilot = rb.simulate("evsdt", CLASSES, values)
+    found = rb.power("evsdt", CLASSES, pilot=pilot, effect={"mu[b]": -0.2}, people=16)
+    assert found.effect_sd == pytest.approx(spread, abs=0.1)
+    fitted = rb.fit(pilot, "evsdt").parameters()
+    noncentrality = 0.2 / (fitted["mu[a]"] - fitted["mu[b]"]).std() * 4
+    assert found.to_frame().power[0] == pytest.approx(textbook_power(noncentrality, 15), abs=0.07)
+
+
+def test_the_effect_is_the_whole_difference_between_stated_conditions():
+    apart = STATED | {"params": {"mu[a]": 1.5, "mu[b]": 1.2, "c": [0.3, 1.2]}}
+    found, alike = (
+        rb.power("evsdt", CLASSES_OF_3, effect={"mu[b]": -0.3}, **each) for each in (apart, STATED)
+    )
+    assert found.achieved == pytest.approx(-0.3)
+    assert found.people_for() == alike.people_for()
+
+
+def test_power_refuses_pooled_counts_and_typical_people_that_nobody_has_seen():
+    with pytest.raises(rb.RecmemError, match="single data set"):
+        rb.power("evsdt", DUNN.design, pilot=DUNN, effect={"mu": 0.2})
+    with pytest.raises(rb.RecmemError, match="Typical people are known from old/new ratings"):
+        rb.power("evsdt", rb.Design.remember_know(50, 50), effect={"mu": 0.2})
+
+
 def test_a_real_pilot_gives_the_known_power(real_data):
     pilot = rb.read(real_data / "raw" / "prm09.txt.gz", old=1)
     curve = rb.power("dpsdt", CLASSES, pilot=pilot, effect={"R[b]": -0.1}, people=[24]).to_frame()
@@ -65,6 +95,8 @@ def test_a_real_pilot_gives_the_known_power(real_data):
         ({"effect": 0.1}, "must give a number for a parameter"),
         ({"effect": {"R": 0.1}, "people": [2]}, "people must be"),
         ({"effect": {"R": 0.1}, "pilot": DUNN, "params": {}}, "not both"),
+        ({"effect": {"R": 0.1}, "pilot": DUNN}, "a pilot of 5 people or more"),
+        ({"effect": {"R": 0.1}, "params": {"mu": 1, "R": 0.3, "c": [-1, 0, 1, 2, 3]}}, "--sd"),
     ],
 )
 def test_power_refuses_what_it_cannot_use(options, message):
