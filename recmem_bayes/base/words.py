@@ -8,10 +8,10 @@ def quoted(name: str) -> str:
     return f"“{name}”" if " " in name else name
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], word: str = "and") -> str:
     """Names as in "a, b and c"."""
     *others, last = map(quoted, names)
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {word} {last}" if others else last
 
 
 def percent(share: float, decimals: int = 0) -> str:

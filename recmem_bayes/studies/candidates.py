@@ -74,6 +74,11 @@ def all_hypotheses(models: Sequence[Model], design: Design | Data, differ: Seque
     varying = [differing_parameters(model, design) for model in models]
     known = list(dict.fromkeys(itertools.chain(*varying)))
     if known and (unknown := [name for name in asked if name not in known]):
+        if any(model.curve and model.curve.bias == unknown[0] for model in models):
+            raise RecmemError(
+                "Conditions that have their own lures have their own criteria under every hypothesis. "
+                f'To test that, compare "{models[0].name}" with "{models[0].name}: same({unknown[0]})".'
+            )
         owners = f"{models[0].name} has no" if len(models) == 1 else "None of these models has a"
         raise RecmemError(f"{owners} parameter {unknown[0]!r} that can differ. {suggest(unknown[0], known)}")
     return [

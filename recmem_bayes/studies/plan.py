@@ -17,7 +17,7 @@ from recmem_bayes.studies.candidates import Models, all_hypotheses
 from recmem_bayes.studies.effects import Effects, checked, columns_of
 from recmem_bayes.studies.experiments import check_people
 from recmem_bayes.studies.pilot import Pilot
-from recmem_bayes.studies.planning.group import attempt, search_for_group
+from recmem_bayes.studies.planning.group import attempt, is_nested, search_for_group
 from recmem_bayes.studies.planning.person import search_for_one
 from recmem_bayes.studies.planning.result import Plan
 from recmem_bayes.studies.planning.search import CURVE, Search
@@ -110,8 +110,9 @@ def plan(
             group = replace(search, pilot=source or Pilot.of(None, seed=seed))
             if not _unsuitable(group, found.best.design):
                 as_group = attempt(group, found.best.shape, _USUAL_GROUP, size, CURVE)
+    nested = bool(splits) and is_nested(search, found.best.design)
     origin = source.describe(any(len(shape.base_rates) > 1 for shape in usable)) if source else _PRIOR
-    return Plan(tuple(model.name for model in chosen), *found, target, origin, seed, as_group)
+    return Plan(tuple(model.name for model in chosen), *found, target, origin, seed, as_group, nested)
 
 
 def _splits(

@@ -225,3 +225,16 @@ def test_frequencies_are_those_of_the_exact_posterior(spread):
         np.bincount(shares.argmax(axis=1), weights) / weights.sum(), abs=allowed
     )
     assert table.omnibus_risk[0] == pytest.approx(equal / (equal + weights.mean()), abs=0.02)
+
+
+def test_no_effect_on_memory_is_not_taken_for_no_effect_on_the_criteria():
+    design, criteria = rb.Design.ratings(3, 60, 60), {"lenient": [-0.3, 0.6], "strict": [0.7, 1.6]}
+    blocks = {
+        name: rb.simulate("evsdt", design, {"mu": 1.4, "c": c}, size=12) for name, c in criteria.items()
+    }
+    data = rb.Data.conditions(blocks)
+    said = rb.compare(data, "evsdt", differ=["mu"], se=0.1).conclusion()
+    assert "The criteria were left free to differ" in said
+    assert said.endswith("do not show that mu differs between the conditions.")
+    with pytest.raises(rb.RecmemError, match=r"same\(c\)"):
+        rb.compare(data, "evsdt", differ=["mu", "c"])

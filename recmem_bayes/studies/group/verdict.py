@@ -132,12 +132,20 @@ class Verdict:
         possible = list(dict.fromkeys(name for each in standing for name in each))
         certain = [name for name in possible if all(name in each for each in standing)]
         if not all(standing):
-            return ["So these data do not show that any parameter differs between the conditions."]
+            tested = listed(dict.fromkeys(name for each in self.differing.values() for name in each), "or")
+            untested = [
+                "The criteria were left free to differ, and were not tested."
+            ] * self._criteria_differ()
+            return [*untested, f"So these data do not show that {tested} differs between the conditions."]
         if not certain:
             return [f"So the conditions differ, but these data cannot tell in which of {listed(possible)}."]
         found = f"So {listed(certain)} differ{'s' * (len(certain) == 1)} between the conditions"
         others = [name for name in possible if name not in certain]
         return [f"{found}; the data do not settle that for {listed(others)}." if others else f"{found}."]
+
+    def _criteria_differ(self) -> bool:
+        applied = self.fits[self.best].likelihood
+        return len({applied.layout.trees[each.trees[0]].block_levels for each in applied.criterion_sets}) > 1
 
     def _lead(self) -> str:
         second = self.ranking.order[1]

@@ -8,7 +8,10 @@ import numpy as np
 from scipy import special
 
 from recmem_bayes.base.progress import progress
+from recmem_bayes.core.design import Design
+from recmem_bayes.core.likelihood import likelihood
 from recmem_bayes.engine.maximum import maximise
+from recmem_bayes.engine.nesting import contains
 from recmem_bayes.engine.program import program
 from recmem_bayes.engine.search import saturated_loglik
 from recmem_bayes.studies.experiments import simulate_experiments
@@ -18,6 +21,7 @@ from recmem_bayes.studies.planning.shapes import Shape, Trial
 from recmem_bayes.studies.recover import overall_rate
 
 MOST_PEOPLE = 320  # that the search goes on to by itself
+_FURTHEST = 4  # times the people asked about, in search of a size that rules out the other models
 _SCREENED_PEOPLE = 100
 # A population takes as long to learn as its people do, and this many more. Each of the search's `datasets`
 # pays for that many people in all, so that a large experiment is simulated less often.
@@ -55,7 +59,17 @@ def search_for_group(search: Search, shapes: Sequence[Shape], splits: Sequence[t
             if fewest.rate + fewest.se < search.target:
                 enough = (each for each in curve if each.rate >= search.target and each.people >= needed)
                 fewest = next(enough, None)
+        if not is_nested(search, best.design):
+            furthest = min(_FURTHEST * people, MOST_PEOPLE)
+            while curve[-1].decisive < search.target and 2 * curve[-1].people <= furthest:
+                curve.append(run(2 * curve[-1].people, trials, CURVE))
     return Findings((*(tried[split] for split in ranked), *screened), best, tuple(curve), fewest)
+
+
+def is_nested(search: Search, design: Design) -> bool:
+    """Whether one model contains another, so that the smaller one's data need not rule it out."""
+    programs = [program(likelihood(model, design.layout)) for model in search.models]
+    return any(contains(*pair) for pair in itertools.permutations(programs, 2))
 
 
 def attempt(search: Search, shape: Shape, people: int, trials: int, stage: int) -> Trial:

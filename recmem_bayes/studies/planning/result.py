@@ -33,6 +33,7 @@ class Plan(Result):
         curve: The winner with other numbers of people; or, if one person is judged alone, of trials.
         fewest: The smallest size found to reach `target`; None if no size tried does.
         as_group: If one person is judged alone, how a group fares in the best design.
+        nested: For a group, whether one of the models contains another.
     """
 
     models: tuple[str, ...]
@@ -44,6 +45,7 @@ class Plan(Result):
     source: str
     seed: int | None = None
     as_group: Trial | None = None
+    nested: bool = False
 
     @property
     def design(self) -> Design:
@@ -95,7 +97,8 @@ class Plan(Result):
         return [(title, table) for title, table in tables if len(table)]
 
     def remarks(self) -> list[str]:
-        return [f"Simulated from {self.source}.", *self.findings()]
+        fresh = "A size that appears twice was simulated twice, so its two rates differ by chance."
+        return [f"Simulated from {self.source}.", fresh, *self.findings()]
 
     def findings(self) -> list[str]:
         """The best design, how well it does, and the size that reaches the target."""
@@ -121,9 +124,10 @@ class Plan(Result):
     def _decisive(self) -> str:
         shares = np.maximum.accumulate([each.decisive for each in self.curve])
         if shares[-1] < self.target:
+            last, caveat = self.curve[-1], " It may be impossible, since one model contains another."
             return (
-                f"To rule out all the other models as often takes more than {self.curve[-1].people:,} "
-                "people, and may be impossible where one contains another."
+                f"To rule out all the other models as often takes more than {last.people:,} people, who did "
+                f"so in {percent(last.decisive)}.{caveat * self.nested}"
             )
         people = math.exp(np.interp(self.target, shares, np.log([each.people for each in self.curve])))
         return f"To rule out all the other models as often takes about {round(people):,} people."
