@@ -41,7 +41,7 @@ FLAGS = {
 BOOTSTRAP_SAMPLES = 1000
 _STATISTICS = ("id", "loglik", "g2", "df", "p", "p_boot", "p_boot_se", "aic", "bic", "flags")
 _PIECE, _PROFILE_PIECE = 512, 64  # people
-_LIMITS = ("_low", "_high")
+_LIMITS, _ENDS = ("_low", "_high"), ("lower limit", "upper limit")
 _BOOTSTRAP_STREAM = 5
 
 
@@ -167,9 +167,15 @@ class Fit(Result):
         return [("", self.to_frame()), (f"The group's estimates under {self.model}", self.summary())]
 
     def paper_table(self) -> pd.DataFrame:
-        if len(self.data) == 1:
-            return self.to_frame()
-        return self.summary().drop(columns=["se", "q1", "q3"])
+        if len(self.data) > 1:
+            return self.summary().drop(columns=["se", "q1", "q3"])
+        row, names = self.to_frame().iloc[0], headings(list(self.parameters()))
+        columns = {"estimate": ""} | ({} if self.limits is None else dict(zip(_ENDS, _LIMITS, strict=True)))
+        return pd.DataFrame(
+            {"parameter": name}
+            | {label: row.get(heading + ending, np.nan) for label, ending in columns.items()}
+            for name, heading in names.items()
+        )
 
     def to_frame(self) -> pd.DataFrame:
         columns: dict[str, object] = {
@@ -202,6 +208,10 @@ class Fit(Result):
             remarks.append("p is left out where counts are too sparse for χ²; ask for p_boot there.")
         if len(self.data) > 1 and np.isinf(self.estimates.values).any():
             remarks.append(INFINITE_REMARK)
+        if len(self.data) > 1 and not self.estimates.identified.all():
+            remarks.append(
+                "The group's estimates include those of the people who are flagged as not identified."
+            )
         return remarks
 
     def _reported(self, table: Floats) -> dict[str, Floats]:

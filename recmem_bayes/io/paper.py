@@ -109,8 +109,14 @@ def _typeset(frame: pd.DataFrame) -> list[list[Typeset]]:
             parameter(text, equal_variances=equal) if name in _NAMING_COLUMNS else Typeset(text=text)
             for text in texts
         ]
+        if name == "measure":
+            cells = [cell._replace(text=_in_words(cell.text)) for cell in cells]
         columns.append([heading(_one_line(name), equal_variances=equal), *cells])
     return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _in_words(measure: str) -> str:
+    return re.sub(r"\b(id|ldi|rec)\b", lambda short: short[0].upper(), measure.replace("_", " "))
 
 
 def _one_line(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _GREEK = {"mu": "μ", "sigma": "σ", "lam": "λ", "lambda": "λ", "rho": "ρ", "psi": "ψ", "delta": "δ"}
 _NAME = re.compile(r"(?P<name>\w+)(?:\[(?P<condition>.*)\])?(?P<rest>(?::? .*)?)", re.DOTALL)
-_INDEXED = re.compile(r"(?P<letter>[A-Za-z]|" + "|".join(_GREEK) + r")(?:_(?P<word>\w{1,3})|(?P<index>\d+))?")
+_INDEXED = re.compile(r"(?P<letter>[A-Za-z]|" + "|".join(_GREEK) + r")(?:_(?P<word>[^\W_]+)|(?P<index>\d+))?")
 _CAPITAL_AND_INDEX = re.compile(r"([A-Z])([a-z])")
 
 

@@ -41,6 +41,10 @@ FLAGS = {
     TOO_FEW: "the ratings do not determine meta-d′: there are too few errors, or confidence hardly varies.",
     UNSURE: "the M-ratio's standard error is above 1, so it is left out, though meta-d′ is not.",
 }
+_PAIRED_SCALE = (
+    "With two alternatives, d′ and meta-d′ are those of the choice between them, as in other programs for "
+    "meta-d′. Divide both by √2 for those of single items, which `describe` gives. The M-ratio is the same."
+)
 _FARTHEST_CRITERION = 10.0  # of c / d′. Beyond it d′ is next to 0.
 _PINNING_TRIALS = 1e9  # holds c / d′ to within about 1e-5 of its first-step value
 _LARGEST_META_D, _LARGEST_SE, _LARGEST_RATIO_SE = 10.0, 3.0, 1.0
@@ -53,11 +57,13 @@ class MetaD(Result):
 
     Attributes:
         level: The coverage of intervals.
+        is_paired: Whether any decisions were between two items.
     """
 
     _frame: pd.DataFrame
     _groups: pd.Series
     level: float
+    is_paired: bool
 
     def to_frame(self) -> pd.DataFrame:
         return self._frame.copy()
@@ -104,7 +110,8 @@ class MetaD(Result):
 
     def remarks(self) -> list[str]:
         present = set(self._frame["flags"])
-        return [f'"{flag}": {meaning}' for flag, meaning in FLAGS.items() if flag in present]
+        flags = [f'"{flag}": {meaning}' for flag, meaning in FLAGS.items() if flag in present]
+        return [*[_PAIRED_SCALE] * self.is_paired, *flags]
 
 
 def meta_d(
@@ -156,7 +163,10 @@ def meta_d(
         if by
         else frame.condition.replace("", "all")
     )
-    return MetaD(frame if frame.condition.any() else frame.drop(columns="condition"), groups, level)
+    is_paired = any(tree.stimulus == SECOND for tree in layout.trees)
+    return MetaD(
+        frame if frame.condition.any() else frame.drop(columns="condition"), groups, level, is_paired
+    )
 
 
 def _estimates(counts: Ints, level: float | None, same_criterion: bool) -> dict[str, Floats | list[str]]:

@@ -130,3 +130,11 @@ def test_places_that_cannot_be_written(tmp_path):
         with pytest.raises(rb.RecmemError, match=message):
             check_writable(tmp_path / name, None, ["uvsdt", source])
     check_writable(tmp_path / "a.html", [".html"], [source])
+
+
+def test_one_data_sets_fit_is_a_row_per_parameter_in_a_paper():
+    fit = rb.fit(rb.Data.binary([40], [10], [10], [40]), "evsdt", intervals=True)
+    table = fit.paper_table().set_index("parameter")
+    assert list(table) == ["estimate", "lower limit", "upper limit"]
+    assert table.estimate.tolist() == pytest.approx([1.6832, 0.8416], abs=1e-3)
+    assert table["lower limit"]["mu"] == fit.to_frame().mu_low[0]

@@ -67,9 +67,9 @@ def coded(data: Data, scope: Scope, name: str) -> Factor:
             raise _no_value(data.ids[min(lacking)], name)
         return Factor(name, PEOPLE, *_columns(table.groupby(person).first(), bool(grouping), PEOPLE))
     if _follows(table, member) and len(set(member)) == len(scope.labels["condition"]):
-        return Factor(
-            name, CONDITIONS, *_of_conditions(table.groupby(member).first(), expression in scope.labels)
-        )
+        levels = table.groupby(member).first()
+        whole = expression in scope.labels or list(levels.iloc[:, 0]) == list(scope.labels["condition"])
+        return Factor(name, CONDITIONS, *_of_conditions(levels, whole))
     if trial is None or data.log is None:
         raise RecmemError(
             f"effects: write {name!r} as an interaction of a trait and a condition, with * or :."
