@@ -240,3 +240,18 @@ def test_written_out_cells():
 def test_equal_criteria_carry_no_information_about_a_slope():
     values = {"mu": 1.0, "sigma": 1.2, "c1": 0.5, "c2": 0.5, "c3": 0.5}
     assert log_det_information(likelihood(get_model("uvsdt"), LEVELS), values, [10] * 6) < -60
+
+
+@pytest.mark.parametrize("name", ["evsdt", "dpsdt", "msdt"])
+def test_criteria_that_rounding_makes_equal_leave_the_determinant_bounded(name):
+    """det I grows as 1 / gap, and no gap counts as less than a rounding error."""
+    applied, random = likelihood(get_model(name), Layout.roc(10)), np.random.default_rng(0)
+    shared = {"mu": random.uniform(1, 2, 2000), "R": 0.3, "lam": 0.6, "mu_star": 0.3}
+
+    def log_det(gap):
+        gaps = np.random.default_rng(1).exponential(0.6, (9, 2000))
+        gaps[1] = gap
+        criteria = dict(zip(applied.criteria, gaps.cumsum(axis=0) - 3, strict=True))
+        return log_det_information(applied, shared | criteria, [12, 12])
+
+    assert (log_det(0) - log_det(1e-8)).max() < math.log(1e-8 / 1e-18)

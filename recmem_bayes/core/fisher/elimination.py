@@ -85,8 +85,8 @@ def eliminate_scale(point: LikelihoodAt, at: int, log_shares: Array, with_rows: 
     scale, x, y = _slopes(point, at, [of_criteria[:, place] for place in places])
     slopes = xp.stack(x, axis=1)
     left, right = lower * slopes, upper * slopes
-    diagonal, beside = (left**2 + right**2).sum(axis=1), -(right[:, :, :-1] * left[:, :, 1:]).sum(axis=1)
-    pivots, ratios = _factor(point, diagonal, beside, group.size)
+    beside = -(right[:, :, :-1] * left[:, :, 1:]).sum(axis=1)
+    pivots, ratios = _factor(point, (left**2).sum(axis=1), (right**2).sum(axis=1), beside, group.size)
     log_dets = 2 * scale.sum(axis=1) + sum(xp.log(pivot) for pivot in pivots)
     if not with_rows or not y:
         return Eliminated(log_dets, [])
@@ -109,15 +109,19 @@ def eliminate_scale(point: LikelihoodAt, at: int, log_shares: Array, with_rows: 
 
 
 def _factor(
-    point: LikelihoodAt, diagonal: Array, beside: Array, size: int
+    point: LikelihoodAt, below: Array, above: Array, beside: Array, size: int
 ) -> tuple[list[Array], list[Array]]:
-    """D and the subdiagonal of L in L·D·Lᵀ, for a tridiagonal matrix. No pivot falls below its rounding
-    error."""
-    pivots, ratios = [diagonal[:, 0]], []
+    """D and the subdiagonal of L in L·D·Lᵀ, for a tridiagonal matrix whose diagonal has a part from the cells
+    `below` each criterion, and one from those `above`.
+
+    Elimination takes only from the first part, and leaves at least its rounding error. So where two criteria
+    all but meet, the digits that are lost there do not spoil the later pivots.
+    """
+    pivots, ratios = [below[:, 0] + above[:, 0]], []
     for i in range(size - 1):
         ratios.append(beside[:, i] / pivots[i])
-        pivot = diagonal[:, i + 1] - ratios[i] * beside[:, i]
-        pivots.append(point.backend.xp.maximum(pivot, ROUNDING * diagonal[:, i + 1]))
+        remainder = below[:, i + 1] - ratios[i] * beside[:, i]
+        pivots.append(point.backend.xp.maximum(remainder, ROUNDING * below[:, i + 1]) + above[:, i + 1])
     return pivots, ratios
 
 
