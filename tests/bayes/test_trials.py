@@ -147,3 +147,66 @@ def test_one_command_compares_hierarchies_and_keeps_their_draws(tmp_path, capsys
     saved = [rb.load_posterior(tmp_path / f"fit_{name}.nc") for name in ("evsdt", "1htm")]
     again = rb.loo(saved, "people").to_frame()["elpd"]
     assert [row["elpd"] for row in json.loads(printed.out)] == pytest.approx(list(again))
+
+
+def words_of_all_frequencies():
+    """Frequent words seem older, whether they are or not, and are remembered no better."""
+    table = experiment(16, 60)[0]
+    frequency = table.word.str[1:].astype(int) / 17 - 1.75
+    strength = (
+        0.5 * frequency + 1.3 * (table.stimulus == "old") + np.random.default_rng(2).normal(size=len(table))
+    )
+    return table.assign(frequency=frequency, rating=1 + np.digitize(strength, [-0.5, 0.1, 0.7, 1.2, 1.8]))
+
+
+def test_a_covariate_that_makes_every_word_seem_older_is_no_effect_on_memory(capsys):
+    data = rb.read(words_of_all_frequencies(), ignore="frequency")
+    tree = rb.sample(data, "evsdt", 250, 2, hierarchical=True, effects="mu ~ frequency", jobs=1)
+    on_memory, on_bias = rb.posterior_summary(tree, 0.99).to_frame().iloc[:2].itertuples()
+    assert on_memory.lower < 0 < on_memory.upper < 0.3
+    assert on_bias.lower < -0.5 < on_bias.upper
+    said = capsys.readouterr().err
+    assert 'Added "c ~ frequency"' in said
+    assert "Each word has one value of frequency" in said
+
+
+@pytest.mark.parametrize(
+    ("effects", "of_lures", "formulas"),
+    [
+        ("mu ~ lag", "", ["mu ~ lag"]),
+        ("mu ~ lag", "0", ["mu ~ lag"]),
+        (
+            "mu ~ group * frequency",
+            "",
+            ["mu ~ group + frequency + group:frequency", "c ~ frequency + group:frequency"],
+        ),
+        (["mu ~ frequency", "c ~ frequency"], "", ["mu ~ frequency", "c ~ frequency"]),
+    ],
+)
+def test_only_a_covariate_that_varies_among_lures_gets_a_term_on_the_bias(effects, of_lures, formulas):
+    data = rb.read(words_of_all_frequencies().replace({"lag": {"": of_lures}}), ignore="frequency")
+    assert list(hierarchy(data, "evsdt", effects=effects).regression.formulas()) == formulas
+
+
+@pytest.mark.parametrize(("model", "memory", "bias"), [("2htm_rating", "Ds", "g"), ("meta_d", "mu", "c")])
+def test_the_term_on_the_bias_is_on_whatever_moves_hits_and_false_alarms_together(model, memory, bias):
+    data = rb.read(words_of_all_frequencies(), ignore="frequency")
+    formulas = hierarchy(data, model, effects=f"{memory} ~ frequency").regression.formulas()
+    assert list(formulas) == [f"{memory} ~ frequency", f"{bias} ~ frequency"]
+
+
+def test_a_scale_says_what_it_is_taken_of():
+    people = hierarchy(rb.read(experiment(4, 60)[0]), "meta_d").people
+    scales = dict(zip(people.labels, people.scales, strict=True))
+    assert scales["m_ratio"] == "probit of its place from 0 to 3"
+    assert scales["c3"] == "model's own"
+    assert scales["c2"].endswith("of its distance below c3")
+
+
+def test_a_formula_may_call_the_conditions_by_their_column():
+    data = rb.read(experiment(4, 60)[0], condition="depth")
+    labels = [
+        [each.label for each in hierarchy(data, "evsdt", effects=f"mu ~ {name}").regression.comparisons()]
+        for name in ("depth", "condition")
+    ]
+    assert labels[0] == labels[1]

@@ -132,13 +132,15 @@ def _table(data: Data, scope: Scope, names: Sequence[str]) -> tuple[pd.DataFrame
             raise RecmemError(
                 f"effects: {blank.sum():,} of the trials on which {scope.family} acts have no value "
                 f"of {name!r}, "
-                f"the first of person {data.ids[person[blank][0]]}. Fill those in, or leave those trials out."
+                f"the first of person {data.ids[person[blank][0]]}. Fill those in, or delete those rows."
             )
     return table, person, member, trial
 
 
 def _no_value(person: str, name: str) -> RecmemError:
-    return RecmemError(f"Person {person} has no value of {name!r}. Leave them out with `data.take`.")
+    return RecmemError(
+        f'Person {person} has no value of {name!r}. Leave them out with --keep "{name}!=", or `data.take`.'
+    )
 
 
 def _numbers(values: pd.Series) -> Floats:

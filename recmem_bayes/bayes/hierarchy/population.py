@@ -34,6 +34,7 @@ class Family(NamedTuple):
         centres: The centre of each one's prior mean, or None where the means are zero.
         width: The scale of the default priors of their means and standard deviations.
         scale: What they are measured on, in words.
+        exact_scales: The same for each member, where their bounds or their order make it more intricate.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Family(NamedTuple):
     width: float
     scale: str
     coefficients: tuple[Coefficient, ...] = ()
+    exact_scales: tuple[str, ...] = ()
 
 
 class Moments(NamedTuple):
@@ -105,7 +107,10 @@ class Population:
     @property
     def scales(self) -> list[str]:
         """What each coordinate is measured on."""
-        scales = {member: family.scale for family in self.families for member in family.members}
+        scales: dict[int, str] = {}
+        for family in self.families:
+            own = family.exact_scales or [family.scale] * len(family.members)
+            scales |= dict(zip(family.members, own, strict=True))
         return [scales[at] for at in range(self.size)]
 
     @property

@@ -10,6 +10,9 @@ from pytensor.tensor import TensorVariable
 
 from recmem_bayes.base.arrays import Floats, Ints
 from recmem_bayes.base.errors import RecmemError, number, suggest
+from recmem_bayes.base.notes import tell
+from recmem_bayes.base.words import listed
+from recmem_bayes.bayes.hierarchy.confounds import bias_note, items_note, terms_on_bias
 from recmem_bayes.bayes.hierarchy.factors import Scope
 from recmem_bayes.bayes.hierarchy.formulas import Effects, predictors
 from recmem_bayes.bayes.hierarchy.population import ETA, PARTIALS, Coefficient, Family, Population
@@ -24,6 +27,7 @@ from recmem_bayes.core.identify import require_possible
 from recmem_bayes.core.layout import NEW, OLD
 from recmem_bayes.core.likelihood import Likelihood
 from recmem_bayes.core.likelihood import likelihood as apply_model
+from recmem_bayes.core.parameters import Parameter
 from recmem_bayes.core.predictions import probabilities
 
 Items = bool | str | Sequence[str]
@@ -83,7 +87,13 @@ def hierarchy(
     families, moves = _families(coordinates), _moves(coordinates)
     terms = predictors(effects, families)
     scopes = {name: _scope(likelihood, family, moves) for name, family in families.items()}
+    bias = _bias_family(likelihood, families, moves)
+    if bias and (added := terms_on_bias(data, scopes[bias], terms)):
+        tell(bias_note(added))
+        terms += added
     regression = Regression(data, scopes, terms)
+    if regression.slopes and not items and (note := items_note(data, terms)):
+        tell(note)
     slopes = [Offset(slope.label, _moved(likelihood, families[slope.family])) for slope in regression.slopes]
     people = _people(coordinates, families, regression, correlated)
     of_items = _item_effects(coordinates, families, moves, items) if items else []
@@ -111,10 +121,29 @@ def _families(coordinates: UnconstrainingMap) -> dict[str, Family]:
             family, scale = likelihood.bias.name, "along the z-ROC" if scale == MODEL_SCALE else scale
             scale += ", reversed" * likelihood.lenient
         members.setdefault((family, scales.setdefault(family, scale)), []).append(at)
+    exact = [_exact_scale(each, _SCALES[coordinates.link(each)]) for each in likelihood.shared]
     return {
-        name: Family(name, tuple(own), tuple(coordinates.typical[own]), _width(scale), scale)
+        name: Family(
+            name,
+            tuple(own),
+            tuple(coordinates.typical[own]),
+            _width(scale),
+            scale,
+            exact_scales=tuple(exact[at] for at in own if at < len(exact)),
+        )
         for (name, scale), own in members.items()
     }
+
+
+def _exact_scale(parameter: Parameter, scale: str) -> str:
+    """What the `scale` is taken of, if that is not the parameter itself."""
+    top = listed(parameter.upper_neighbours) if parameter.upper_neighbours else f"{parameter.high:g}"
+    if scale == "probit":
+        is_probability = (parameter.low, top) == (0, "1")
+        return scale if is_probability else f"probit of its place from {parameter.low:g} to {top}"
+    if top != "inf":
+        return f"minus {scale} of its distance below {top}"
+    return scale if parameter.low in (0, -math.inf) else f"{scale} of its distance above {parameter.low:g}"
 
 
 def _moves(coordinates: UnconstrainingMap) -> Floats:
@@ -143,6 +172,24 @@ def _scope(likelihood: Likelihood, family: Family, moves: Floats) -> Scope:
         "bias": [shared(levels, own) for own in acts],
     }
     return Scope(family.name, labels, np.where(acts.any(axis=0), acts.argmax(axis=0), -1))
+
+
+def _directions(likelihood: Likelihood, family: Family, moves: Floats) -> tuple[float, ...]:
+    """Which way a family moves hits, and false alarms: 1, −1 or 0."""
+    layout = likelihood.layout
+    says_old = moves[list(family.members), :, layout.width // 2 :]
+    hits, false_alarms = (says_old[:, layout.of(kind)].sum() for kind in (OLD, NEW))
+    return tuple(0 if abs(move) < _NEGLIGIBLE else np.sign(move) for move in (hits, false_alarms))
+
+
+def _bias_family(likelihood: Likelihood, families: Mapping[str, Family], moves: Floats) -> str | None:
+    """In an old/new test, the family that moves hits and false alarms together: criteria, or guessing."""
+    if not likelihood.layout.is_roc:
+        return None
+    if likelihood.bias:
+        return likelihood.bias.name
+    directions = {name: _directions(likelihood, family, moves) for name, family in families.items()}
+    return next((name for name, (hits, alarms) in directions.items() if hits and hits == alarms), None)
 
 
 def _moved(likelihood: Likelihood, family: Family) -> tuple[str, ...]:
@@ -212,13 +259,9 @@ def _item_effects(
     likelihood, layout = coordinates.likelihood, coordinates.likelihood.layout
     if not layout.is_roc:
         raise RecmemError(f"Effects of items need old/new responses or ratings, not {layout}.")
-    says_old = moves[..., layout.width // 2 :].sum(axis=2)
     baselines, memory, spreads = list[Offset](), list[str](), list[str]()
     for name, family in families.items():
-        hits, false_alarms = (says_old[list(family.members)][:, layout.of(kind)].sum() for kind in (OLD, NEW))
-        hits, false_alarms = (
-            0 if abs(move) < _NEGLIGIBLE else np.sign(move) for move in (hits, false_alarms)
-        )
+        hits, false_alarms = _directions(likelihood, family, moves)
         if hits and hits == false_alarms and not name.endswith(GAP):
             baselines.append(Offset(BASELINE, _moved(likelihood, family), math.copysign(1, hits)))
         elif (hits or false_alarms) and family.members[0] < len(likelihood.shared):

@@ -95,7 +95,7 @@ def in_words(prior: TensorVariable) -> str:
             if type(op) is getattr(family, "rv_type", None) and "logp" in vars(family):
                 names = list(inspect.signature(family.logp).parameters)[1:]
                 values = (np.unique(value.eval()) for value in op.dist_params(prior.owner))
-                texts = ("/".join(f"{each:.3g}" for each in value) for value in values)
+                texts = (" or ".join(f"{each:.3g}" for each in value) for value in values)
                 return f"{name}({', '.join(f'{n} = {v}' for n, v in zip(names, texts, strict=False))})"
         low, middle, high = np.quantile(_drawn(prior, _DESCRIBED_DRAWS), [0.025, 0.5, 0.975])
     return f"a distribution with a median of {middle:.2g} and 95% of its mass from {low:.2g} to {high:.2g}"
