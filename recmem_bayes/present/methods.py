@@ -32,6 +32,8 @@ _WORKS = {
     "model selection for group studies—revisited. NeuroImage, 84, 971–985.",
     "Rissanen, 1996": "Rissanen, J. (1996). Fisher information and stochastic complexity. IEEE Transactions "
     "on Information Theory, 42, 40–47.",
+    "Vehtari et al., 2017": "Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model "
+    "evaluation using leave-one-out cross-validation and WAIC. Statistics and Computing, 27, 1413–1432.",
     "Wagenmakers et al., 2004": "Wagenmakers, E.-J., Ratcliff, R., Gomez, P., & Iverson, G. J. (2004). "
     "Assessing model mimicry using the parametric bootstrap. Journal of Mathematical Psychology, 48, 28–50.",
 }

@@ -43,9 +43,9 @@ _FREQUENCIES = {
 @singledispatch
 def page(result: Result) -> Page:
     """The report on a result. Any result has its tables and remarks; some kinds have more."""
-    title = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(result).__name__).capitalize()
+    title = getattr(result, "title", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(result).__name__).capitalize())
     conclusion = result.conclusion() if hasattr(result, "conclusion") else ""
-    how = methods.Methods([], getattr(result, "seed", None))
+    how = methods.Methods([getattr(result, "procedure", "")], getattr(result, "seed", None))
     return Page(title, "", conclusion, [Part("Results", tables=_tables(result))], result.remarks(), how)
 
 

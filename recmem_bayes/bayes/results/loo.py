@@ -44,6 +44,20 @@ class Loo(Result):
     _table: pd.DataFrame
     _summary: pd.DataFrame
 
+    @property
+    def title(self) -> str:
+        """The method's name."""
+        return f"Leave-one-{'trial' if self.leave_out == TRIALS else 'person'}-out cross-validation"
+
+    @property
+    def procedure(self) -> str:
+        """The method, in words for a paper."""
+        return (
+            f"{self.title} estimated each model's expected log predictive density, by importance sampling "
+            "that was checked by Pareto's k (Vehtari et al., 2017). A model was called best if it led by "
+            f"more than {_LEAST_DIFFERENCE:g}, and by more than twice the standard error of its lead."
+        )
+
     def to_frame(self) -> pd.DataFrame:
         """A row per person and model: id, model, elpd, se (over trials), mcse (from the draws), p_loo,
         pareto_k (the worst), elpd_diff (from the person's best model), diff_se, flags.
@@ -55,18 +69,20 @@ class Loo(Result):
         return self._summary.copy()
 
     def sections(self) -> list[Section]:
-        unit = "trial" if self.leave_out == TRIALS else "person"
         table = self.summary().dropna(axis=1, how="all")
-        return [(f"Leave-one-{unit}-out cross-validation (larger elpd is better)", table)]
+        return [(f"{self.title} (larger elpd is better)", table)]
 
     def remarks(self) -> list[str]:
         flagged = self._table[self._table["flags"] != ""]
-        return [self._conclusion()] * (len(self._summary) > 1) + [
+        return [self.conclusion()] * (len(self._summary) > 1) + [
             f"{model}, {len(rows)} of {self._table['id'].nunique()} people: {flag}."
             for (model, flag), rows in flagged.groupby(["model", "flags"], sort=False)
         ]
 
-    def _conclusion(self) -> str:
+    def conclusion(self) -> str:
+        """Which of several models predicts best, in a plain sentence."""
+        if len(self._summary) < 2:
+            return ""
         best, rest = self._summary.iloc[0], self._summary[1:]
         error = np.sqrt(rest["diff_se"] ** 2 + rest["mcse"] ** 2 + best["mcse"] ** 2)
         close = rest["model"][~(-rest["elpd_diff"] > np.maximum(2 * error, _LEAST_DIFFERENCE))]

@@ -97,7 +97,9 @@ class Plan(Result):
         return [(title, table) for title, table in tables if len(table)]
 
     def remarks(self) -> list[str]:
-        fresh = "A size that appears twice was simulated twice, so its two rates differ by chance."
+        fresh = (
+            "The rates below come from further simulations, so they can differ from the tables' by chance."
+        )
         return [f"Simulated from {self.source}.", fresh, *self.findings()]
 
     def findings(self) -> list[str]:
