@@ -41,7 +41,7 @@ FLAGS = {
 BOOTSTRAP_SAMPLES = 1000
 _STATISTICS = ("id", "loglik", "g2", "df", "p", "p_boot", "p_boot_se", "aic", "bic", "flags")
 _PIECE, _PROFILE_PIECE = 512, 64  # people
-_LIMITS, _ENDS = ("_low", "_high"), ("lower limit", "upper limit")
+_LIMITS, _LIMIT_HEADINGS = ("_low", "_high"), ("lower limit", "upper limit")
 _BOOTSTRAP_STREAM = 5
 
 
@@ -170,7 +170,9 @@ class Fit(Result):
         if len(self.data) > 1:
             return self.summary().drop(columns=["se", "q1", "q3"])
         row, names = self.to_frame().iloc[0], headings(list(self.parameters()))
-        columns = {"estimate": ""} | ({} if self.limits is None else dict(zip(_ENDS, _LIMITS, strict=True)))
+        columns = {"estimate": ""} | (
+            {} if self.limits is None else dict(zip(_LIMIT_HEADINGS, _LIMITS, strict=True))
+        )
         return pd.DataFrame(
             {"parameter": name}
             | {label: row.get(heading + ending, np.nan) for label, ending in columns.items()}

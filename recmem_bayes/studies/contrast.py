@@ -20,7 +20,7 @@ from recmem_bayes.studies.pilot import TYPICAL, Pilot
 from recmem_bayes.studies.simulate import Source, source
 
 _STATE_PEOPLE = "state the values and how much people differ, with --param and --sd (params and sd)"
-_INFINITE = 100.0  # a fit gives such huge numbers for infinite estimates
+_LARGEST_FINITE = 100.0  # a fit gives larger numbers in place of infinite estimates
 
 
 class Contrast(NamedTuple):
@@ -85,11 +85,11 @@ def require_people_who_differ(population: Source, contrast: Contrast, pilot: Dat
         )
 
 
-def levelled(population: Source, contrast: Contrast) -> Source:
+def without_mean_difference(population: Source, contrast: Contrast) -> Source:
     """With no mean difference between the conditions, so that the stated effect is all of it."""
     assert population.table is not None
     differences = contrast.of(population.table)
-    finite = np.abs(differences) < _INFINITE
+    finite = np.abs(differences) < _LARGEST_FINITE
     if not (contrast.baseline and differences[finite].any()):
         return population
     changes = np.zeros((1, population.table.shape[1]))

@@ -23,11 +23,11 @@ from recmem_bayes.studies.contrast import (
     contrast_of,
     drawn_people,
     has_unequal_trials,
-    levelled,
     pilots_effect_sd,
     population_of,
     require_people_who_differ,
     with_own_effects,
+    without_mean_difference,
 )
 from recmem_bayes.studies.effects import Effects, checked, with_effects
 from recmem_bayes.studies.experiments import MAX_PEOPLE
@@ -37,7 +37,7 @@ PEOPLE = (8, 12, 16, 24, 32, 48, 64, 96, 128)
 USUAL_POWER = 0.8
 # Experiments are drawn from independent pools of simulated people, whose scatter gives the error.
 _POOLS, _POOL_SIZE, _EXPERIMENTS_PER_POOL = 20, 800, 500
-_NOTABLE_BIAS = 1.3  # false alarms, as a multiple of the test's level
+_NOTABLE_FALSE_ALARMS = 1.3  # false alarms are mentioned from this multiple of the test's level
 _PEOPLE_STREAM, _EXPERIMENT_STREAM = 24, 25
 
 
@@ -126,7 +126,7 @@ class Power(Result):
             )
         if self.dropped >= 0.005:
             remarks.append(f"The test leaves out the {self.dropped:.0%} of people with an infinite estimate.")
-        if self.false_alarms is not None and self.false_alarms > _NOTABLE_BIAS * self.alpha:
+        if self.false_alarms is not None and self.false_alarms > _NOTABLE_FALSE_ALARMS * self.alpha:
             remarks.append(
                 "The conditions' unequal trials bias the estimates unequally: with no effect, the test is "
                 f"significant in {self.false_alarms:.0%} of the largest experiments. The power counts only "
@@ -179,7 +179,7 @@ def power(
     contrast = contrast_of(applied, list(effects))
     if not sd:
         require_people_who_differ(population, contrast, pilot)
-    population = levelled(population, contrast)
+    population = without_mean_difference(population, contrast)
     if effect_sd is None:
         effect_sd = pilots_effect_sd(known, applied, contrast) if known else 0.0
     number("effect_sd", effect_sd, 0, 100)

@@ -12,7 +12,7 @@ from recmem_bayes.bayes.hierarchy.formulas import Predictor
 from recmem_bayes.core.data import Data
 from recmem_bayes.core.layout import OLD
 
-_TELLS_OLD_FROM_NEW = 0.9  # the share of that variance from which a covariate is only a code for it
+_MOST_R_SQUARED = 0.9  # a covariate that predicts old against new better than this is only a code for it
 _FEWEST_ITEMS = 12
 
 
@@ -80,7 +80,7 @@ def _varies_in_both_kinds(data: Data, factor: Factor) -> bool:
         return False
     predictors = np.column_stack([np.ones(len(is_old)), factor.columns])
     predicted = predictors @ np.linalg.lstsq(predictors, is_old.astype(float))[0]
-    return bool(predicted.var() < _TELLS_OLD_FROM_NEW * is_old.var())
+    return bool(predicted.var() < _MOST_R_SQUARED * is_old.var())
 
 
 def _is_fixed_by(values: np.ndarray, codes: np.ndarray) -> bool:

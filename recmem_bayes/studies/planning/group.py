@@ -21,7 +21,7 @@ from recmem_bayes.studies.planning.shapes import Shape, Trial
 from recmem_bayes.studies.recover import overall_rate
 
 MOST_PEOPLE = 320  # that the search goes on to by itself
-_FURTHEST = 4  # times the people asked about, in search of a size that rules out the other models
+_MOST_TIMES_THE_PEOPLE = 4  # of those asked about, in search of a size that rules out the other models
 _SCREENED_PEOPLE = 100
 # A population takes as long to learn as its people do, and this many more. Each of the search's `datasets`
 # pays for that many people in all, so that a large experiment is simulated less often.
@@ -60,7 +60,7 @@ def search_for_group(search: Search, shapes: Sequence[Shape], splits: Sequence[t
                 enough = (each for each in curve if each.rate >= search.target and each.people >= needed)
                 fewest = next(enough, None)
         if not is_nested(search, best.design):
-            furthest = min(_FURTHEST * people, MOST_PEOPLE)
+            furthest = min(_MOST_TIMES_THE_PEOPLE * people, MOST_PEOPLE)
             while curve[-1].decisive < search.target and 2 * curve[-1].people <= furthest:
                 curve.append(run(2 * curve[-1].people, trials, CURVE))
     return Findings((*(tried[split] for split in ranked), *screened), best, tuple(curve), fewest)
